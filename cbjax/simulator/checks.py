@@ -17,6 +17,7 @@ MAX_HORIZON = 2_000_000_000  # Rounds are counted in int32.
 MAX_SEEDS = 2**24
 MAX_CHECKPOINTS = 10_000
 MAX_RESULT_BYTES = 8 * 2**30
+ENGINES = ("auto", "vector", "xla")
 DEFAULT_CHECKPOINTS = 24
 
 
@@ -74,6 +75,12 @@ def checkpoint_rounds(checkpoints: int | Sequence[int], horizon: int) -> np.ndar
     count = whole_number("checkpoints", checkpoints, 1, MAX_CHECKPOINTS)
     spaced = np.rint(float(horizon) ** np.linspace(1, 0, count)[::-1])
     return np.clip(spaced, np.arange(1, count + 1), horizon).astype(np.int32)
+
+
+def engine_name(engine: Any) -> str:
+    if not isinstance(engine, str) or engine not in ENGINES:
+        raise unknown("engine", engine, ENGINES)
+    return engine
 
 
 def float_type(dtype: Any) -> str:

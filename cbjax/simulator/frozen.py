@@ -23,16 +23,16 @@ class Frozen:
     """`function`, as it is now, for arguments like these. Equal ones share compiled programs."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._jaxpr, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        self.jaxpr, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
         self._tree = jax.tree.structure(self.shapes)
-        words = list(_words(self._jaxpr))
+        words = list(_words(self.jaxpr))
         self.fingerprint = _checksum(words)
         self.is_opaque = any(word in _CALLS_OUT for word in words if isinstance(word, str))
         """Whether it calls code outside JAX, which the fingerprint cannot cover."""
         self._key = object() if self.is_opaque else (self.fingerprint, self._tree)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._tree.unflatten(jaxpr_as_fun(self._jaxpr)(*jax.tree.leaves(arguments)))
+        return self._tree.unflatten(jaxpr_as_fun(self.jaxpr)(*jax.tree.leaves(arguments)))
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)

@@ -4,6 +4,7 @@
 its rounds are arguments, so one program serves every horizon and can stop and go on.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,14 +13,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from cbjax.core.compiler import row_of, stored_for_copying
+from cbjax.core.compiler import row_of
 from cbjax.simulator.run import Step
 from cbjax.simulator.streams import Draws
 from cbjax.simulator.trial import Player, Trial, World
 
-_BLOCK_ROUNDS = 128  # Rounds drawn at once: hashing in bulk is several times faster.
-_BLOCK_NUMBERS = 2**15  # Fewer rounds if their draws would not stay in cache.
 FIXED_ROUNDS = 32
+
+SomeRounds = Callable[[Trial, Callable[..., Any], Any, Array, Array], tuple[Array, Any]]
+"""(trial, play, carry, done, most) to the last round played, at most `most`, and the carry."""
 
 
 def scan(
@@ -46,7 +48,7 @@ def scan(
 
 
 def advance(
-    trial: Trial, player: Player, world: World, edges: Array, trace_rounds: int, platform: str
+    trial: Trial, player: Player, world: World, edges: Array, trace_rounds: int, some_rounds: SomeRounds
 ) -> tuple[Player, World, dict[str, Array], Step | None]:
     """Play the rounds after edges[0] up to edges[-1], recording at each later edge."""
 
@@ -59,7 +61,6 @@ def advance(
         return player, world, trace
 
     def stretch(end: Array, done: Array, carry: Any) -> tuple[Array, Any]:
-        some_rounds = _drawing_ahead if platform == "cpu" else _in_fixed_counts
         most = jnp.minimum(end, trial.epoch_end(done + 1))
         last, (player, world, trace) = some_rounds(trial, play, carry, done, most)
         return last, (trial.end_epoch(player, last), world, trace)
@@ -77,23 +78,37 @@ def advance(
 
 
 def _drawing_ahead(
-    trial: Trial, play: Callable[..., Any], carry: Any, done: Array, most: Array
+    rounds: int,
+    numbers: int,
+    trial: Trial,
+    play: Callable[..., Any],
+    carry: Any,
+    done: Array,
+    most: Array,
 ) -> tuple[Array, Any]:
-    """Up to a block of the rounds after `done`, drawn at once. Also the last round played."""
+    """A block of rounds that are drawn at once, since a CPU hashes several times faster in bulk.
+
+    It has so many rounds, or fewer if their draws would be more numbers than stay in cache.
+    """
     drawn = jax.eval_shape(trial.draw, done).round
-    numbers = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(drawn))
-    block = max(1, min(_BLOCK_ROUNDS, _BLOCK_NUMBERS // numbers))
-    draws = stored_for_copying(jax.vmap(trial.draw)(done + 1 + jnp.arange(block, dtype=jnp.int32)))
+    block = min(rounds, numbers // sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(drawn)))
+    if block < 8:
+        return most, lax.fori_loop(done, most, lambda n, x: play(x, n + 1, trial.draw(n + 1)), carry)
+    draws = jax.vmap(trial.draw)(done + 1 + jnp.arange(block, dtype=jnp.int32))
 
     def play_round(offset: Array, carry: Any) -> Any:
-        drawn = stored_for_copying(jax.tree.map(lambda rows: row_of(rows, offset), draws))
-        return play(carry, done + 1 + offset, drawn)
+        return play(carry, done + 1 + offset, jax.tree.map(lambda x: row_of(x, offset), draws))
 
     count = jnp.minimum(block, most - done)
     return done + count, lax.fori_loop(jnp.int32(0), count, play_round, carry)
 
 
-def _in_fixed_counts(
+import os
+in_long_blocks = functools.partial(_drawing_ahead, 128, 2**15)
+in_short_blocks = functools.partial(_drawing_ahead, int(os.environ.get("B", 16)), int(os.environ.get("BN", 512)))
+
+
+def in_fixed_counts(
     trial: Trial, play: Callable[..., Any], carry: Any, done: Array, most: Array
 ) -> tuple[Array, Any]:
     """The same for an accelerator, which has lanes enough to draw each round as it comes.

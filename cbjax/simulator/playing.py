@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from cbjax.core.terminal import progress_bar
-from cbjax.simulator import maps, workers
+from cbjax.simulator import engines, workers
 from cbjax.simulator.grid import Grid, Tile
 from cbjax.simulator.program import numerics
 from cbjax.simulator.run import Step
@@ -46,8 +46,8 @@ def play_batch(
     grid, inputs, traces = tile.grid, tile.inputs(), []
     program, last = grid.program, int(grid.rounds[-1])
     state = tile.padded(earlier.state) if earlier else grid.blank_state()
-    records, advance = earlier.records if earlier else {}, maps.compiled(program.platform)
-    pace = program.advance.fingerprint, grid.widths
+    records, advance = earlier.records if earlier else {}, engines.advancing(program)
+    pace = program.advance.fingerprint, program.engine, grid.widths
     while begin < last:
         length = max(_chunk_rounds.get(pace, _SHORTEST_CHUNK), program.state_bytes // _COPIED_BYTES)
         length = min(length, program.trace_rounds or last)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from cbjax import vector
 from cbjax.core import Component, Environment, InputError, Learner
 from cbjax.core.component import is_built_in
 from cbjax.core.fields import settings_of
@@ -23,6 +25,7 @@ MAX_TRIAL_BYTES = 2**30
 """The most memory that one trial's instance, round or state may take."""
 
 _TRACE_ROUNDS, _TRACE_NUMBERS = 4096, 2**18  # The most that one call traces, for each trial.
+_VECTOR_STATE_BYTES = 2**20
 
 _built_in: dict[Any, "Program"] = {}
 
@@ -34,6 +37,7 @@ class Options(NamedTuple):
     checkpoints: int = 1
     trace: bool = False
     dtype: str = "float32"
+    engine: str = "auto"
 
 
 @contextlib.contextmanager
@@ -56,6 +60,10 @@ class Program:
     advance: Frozen
     """(env, learner, horizon, seed, player, world, edges) to (player, world, records, resolved,
     trace): `loops.advance`, from the first state if edges[0] is 0."""
+    graph: vector.Graph | None
+    """The same, as the vector engine has read it. None if it runs under XLA."""
+    reason: str
+    """Why it runs on its engine."""
     options: Options
     platform: str
     num_actions: int
@@ -109,24 +117,34 @@ class Program:
             raise InputError("a state holds a key, which cannot be saved: use jax.random.key_data")
         rows = options.trace * max(1, min(_TRACE_ROUNDS, _TRACE_NUMBERS // facts["num_actions"]))
 
-        def advance(*arguments: Any) -> Any:
+        def advance(some_rounds: loops.SomeRounds, *arguments: Any) -> Any:
             *fixed, player, world, edges = arguments
             trial = Trial.prepare(*fixed, options.regrets)
             state = _either(edges[0] == 0, trial.start(layout), (player, world))
-            player, world, records, trace = loops.advance(trial, *state, edges, rows, platform)
+            player, world, records, trace = loops.advance(trial, *state, edges, rows, some_rounds)
             records["bound"] = jnp.asarray(trial.bound(edges[1:]).value, float)
             return player, world, records, trial.resolved(), trace
 
-        edges = np.zeros(options.checkpoints + 1, np.int32)
-        frozen = Frozen(advance, *arguments, *layout, edges)
-        return cls(
-            frozen,
-            options,
-            platform,
-            trace_rounds=rows,
-            round_fingerprint=round.fingerprint,
-            **facts,
-        )
+        def frozen(some_rounds: loops.SomeRounds) -> Frozen:
+            edges = np.zeros(options.checkpoints + 1, np.int32)
+            return Frozen(functools.partial(advance, some_rounds), *arguments, *layout, edges)
+
+        facts.update(options=options, platform=platform, trace_rounds=rows)
+        facts.update(round_fingerprint=round.fingerprint)
+        if not (reason := _reason_for_xla(options, platform, _bytes(layout))):
+            try:
+                code = frozen(loops.in_short_blocks)
+                return cls(code, vector.read(code.jaxpr), "it covers this program", **facts)
+            except vector.Uncovered as uncovered:
+                reason = f"the vector engine does not cover {uncovered}"
+        if options.engine == "vector":
+            raise InputError(f'engine = "vector" cannot be used, because {reason}')
+        code = frozen(loops.in_long_blocks if platform == "cpu" else loops.in_fixed_counts)
+        return cls(code, None, reason, **facts)
+
+    @property
+    def engine(self) -> str:
+        return "xla" if self.graph is None else "vector"
 
     @property
     def state(self) -> tuple[Player, World]:
@@ -140,6 +158,17 @@ class Program:
     @property
     def records(self) -> tuple[str, ...]:
         return tuple(self.advance.shapes[2])
+
+
+def _reason_for_xla(options: Options, platform: str, state_bytes: int) -> str:
+    """Empty if the vector engine may try. The number of trials has no say, or bits would too."""
+    if options.engine == "xla":
+        return "that was asked for"
+    if platform != "cpu":
+        return "the vector engine runs only on a CPU"
+    if options.engine == "auto" and state_bytes > _VECTOR_STATE_BYTES:
+        return f"a trial's state takes more than {_VECTOR_STATE_BYTES // 2**10:,} KiB"
+    return ""
 
 
 def _either(is_first: Array, first: Any, later: Any) -> Any:

@@ -111,6 +111,8 @@ class Run(_Records):
     name: str = "learner"
     """The learner's class, which tables and figures call it by."""
     num_actions: int = 0
+    engine: str = "xla"
+    """What ran the trials: "vector" or "xla"."""
 
     def to_xarray(self) -> "xarray.Dataset":
         """The records with named axes. Its means skip failed trials."""
@@ -125,7 +127,7 @@ class Run(_Records):
         # An axis of arrays is numbered, and `grid` has its values.
         axes = {path: v if v.ndim == 1 else np.arange(len(v)) for path, v in self.grid.items()}
         coordinates = {"seed": self.seeds, **axes, "round": ("checkpoint", self.rounds)}
-        facts = {"regret_kind": self.regret_kind, "theorem": self.theorem}
+        facts = {"regret_kind": self.regret_kind, "theorem": self.theorem, "engine": self.engine}
         return xarray.Dataset(variables, coordinates, facts)
 
     def _repr_html_(self) -> str:

@@ -38,6 +38,7 @@ def simulate(
     until: int | None = None,
     state: State | None = None,
     progress: bool = False,
+    engine: str = "auto",
 ) -> Run:
     """Play a learner against an environment, on every core or accelerator.
 
@@ -62,6 +63,8 @@ def simulate(
         until: The round to stop after; by default the horizon.
         state: The `state` of an earlier run with the same settings, to go on from.
         progress: Whether to show progress on standard error.
+        engine: What runs the trials: "xla", "vector", or by default the vector engine wherever it
+            covers the program and pays. They differ only in rounding.
     """
     _require_no_transformation()
     checks.require_pairing(env, learner, "simulate")
@@ -73,7 +76,8 @@ def simulate(
         raise InputError(f"this state has played {begin:,} rounds, so it has reached the horizon")
     until = checks.whole_number("until", horizon if until is None else until, begin + 1, horizon)
     seeds, dtype = checks.seed_list(seeds), checks.float_type(dtype)
-    options = Options(checks.regret_notions(regrets), trace=bool(trace), dtype=dtype)
+    notions, engine = checks.regret_notions(regrets), checks.engine_name(engine)
+    options = Options(notions, trace=bool(trace), dtype=dtype, engine=engine)
     rounds = np.minimum(checks.checkpoint_rounds(checkpoints, horizon), until)
 
     axes = _Axes({} if over is None else over, len(seeds))
@@ -113,6 +117,7 @@ def simulate(
         trace=outcome.trace,
         name=name,
         num_actions=program.num_actions,
+        engine=program.engine,
     )
 
 

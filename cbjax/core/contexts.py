@@ -10,7 +10,6 @@ A linear model is a table with one row of d weights per block; an action uses on
 import jax.numpy as jnp
 from jax import Array
 
-from cbjax.core.compiler import add_to_row, rows_times, times
 from cbjax.core.component import Component
 from cbjax.core.fields import setting, static
 
@@ -50,7 +49,7 @@ class Context(Component):
 
     def add(self, weights: Array, action: Array, step: Array) -> Array:
         """θ + step · φ(x, action), for a scalar step."""
-        return add_to_row(weights, self.block(action), step * self.feature(action))
+        return weights.at[self.block(action)].add(step * self.feature(action))
 
 
 class Shared(Context):
@@ -75,7 +74,7 @@ class Shared(Context):
         return table
 
     def dot(self, weights: Array) -> Array:
-        return rows_times(weights, self.x)
+        return weights @ self.x
 
 
 class PerAction(Context):
@@ -97,7 +96,7 @@ class PerAction(Context):
         return jnp.broadcast_to(table, (self.num_actions, *table.shape[1:]))
 
     def dot(self, weights: Array) -> Array:
-        return times(self.phi, weights[0])
+        return self.phi @ weights[0]
 
     def add(self, weights: Array, action: Array, step: Array) -> Array:
         return weights + step * self.feature(action)

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
 
 from cbjax.core.compiler import row_of
 from cbjax.core.fields import Scalar
@@ -51,23 +50,11 @@ def sample(probs: Array, u: Scalar) -> Array:
     """The index that the uniform number u selects by inverse CDF; never one of probability 0."""
     probs = jumps(jnp.asarray(probs), "it makes draws of its own, besides the action")
     probs, u = lax.stop_gradient((probs, jnp.asarray(u)))
-    return lax.platform_dependent(probs, u, cpu=_sample_on_cpu, default=_sample_at_once)
-
-
-@custom_vmap
-def _sample_on_cpu(probs: Array, u: Array) -> Array:
-    return _sample_in_turn(probs, u, unroll=len(probs) <= _FEW)
-
-
-@_sample_on_cpu.def_vmap
-def _sample_lanes(lanes: int, is_mapped: list[bool], probs: Array, u: Array) -> tuple[Array, bool]:
-    # Unrolling helps a lone trial, and slows several lanes.
-    axes = [0 if mapped else None for mapped in is_mapped]
-    return jax.vmap(_sample_in_turn, axes)(probs, u), True
+    return lax.platform_dependent(probs, u, cpu=_sample_in_turn, default=_sample_at_once)
 
 
 # Both take the last index of positive probability that has at most u of the mass before it.
-def _sample_in_turn(probs: Array, u: Scalar, unroll: bool = False) -> Array:
+def _sample_in_turn(probs: Array, u: Scalar) -> Array:
     parts, is_reached = _exactly(probs, u) if len(probs) > _FEW else ((probs,), lambda x: x <= u)
 
     def visit(index: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
@@ -77,7 +64,7 @@ def _sample_in_turn(probs: Array, u: Scalar, unroll: bool = False) -> Array:
         return after, chosen
 
     start = [jnp.zeros((), probs.dtype)] * len(parts), jnp.int32(0)
-    return lax.fori_loop(np.int32(0), np.int32(len(probs)), visit, start, unroll=unroll)[1]
+    return lax.fori_loop(np.int32(0), np.int32(len(probs)), visit, start)[1]
 
 
 def _sample_at_once(probs: Array, u: Scalar) -> Array:

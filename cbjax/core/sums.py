@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 import jax.numpy as jnp
 from jax import Array
 
-from cbjax.core.compiler import smallest
 from cbjax.core.fields import Scalar
 
 
@@ -33,4 +32,4 @@ class KahanSum(NamedTuple):
 
     def above_minimum(self) -> Array:
         """value − min(value), exact even where the sums dwarf their differences."""
-        return (self.total - smallest(self.total)) - self.error
+        return (self.total - self.total.min()) - self.error

@@ -30,8 +30,11 @@ class NeedleFunctions(FunctionClass):
 
     def _mix(self, context: Context, weights: Array, g: Callable[[Array], Array]) -> Array:
         best, other = (g(jnp.asarray(level, float)) for level in (self.best, self.other))
-        values = needle(self.policies(context), context.num_actions, best, other)
-        return (weights * values.T).sum(-1)
+        advice, count = self.policies(context), context.num_actions
+        if count < self.size:  # Regressors that agree here count as one.
+            actions = jnp.arange(count, dtype=jnp.int32)
+            advice, weights = actions, jnp.where(advice == actions[:, None], weights, 0).sum(-1)
+        return (weights * needle(advice, count, best, other).T).sum(-1)
 
 
 def needle(action: Array, num_actions: int, best: Scalar, other: Scalar) -> Array:

@@ -31,7 +31,6 @@ from cbjax.core import (
     sample,
     setting,
 )
-from cbjax.core.compiler import read_early
 from cbjax.core.masks import mask_of, unmasked
 from cbjax.core.sampling import one_hot, pick, uniform
 from cbjax.learners.reduction import AutoOracle, bind_oracle, regret_to_tune_by, tunable
@@ -102,13 +101,13 @@ class Corral(Learner):
         gamma = IGW().tuned_gamma(self.problem, error + epsilon**2 * self.problem.horizon)
         # `sample` gives an index even for NaN chances, which would hide a master gone wrong.
         gamma = jnp.where(jnp.isnan(chances).any(), jnp.nan, self.gamma_multiplier * gamma)
-        predictions = self.oracle.predict(read_early(state.copies, drawn, t), unmasked(context))
+        predictions = self.oracle.predict(_copy(state, drawn), unmasked(context))
         probs = igw(predictions, gamma, mask_of(context))
         return Decision(probs, predictions, memo=(drawn, pick(chances, drawn)))
 
     def update(self, state: Master, t: Array, context: Context, feedback: Feedback) -> Master:
         drawn, chance = feedback.memo
-        copy, context = read_early(state.copies, drawn, t), unmasked(context)
+        copy, context = _copy(state, drawn), unmasked(context)
         copy = self.oracle.update(copy, context, feedback.action, feedback.loss, 1 / chance)
         copies = jax.tree.map(lambda stack, one: stack.at[drawn].set(one), state.copies, copy)
 
@@ -132,3 +131,8 @@ def _num_copies(problem: Problem) -> Array:
 def _even(problem: Problem) -> Array:
     """The uniform distribution on the M copies."""
     return (jnp.arange(_SLOTS) < _num_copies(problem)) / _num_copies(problem)
+
+
+def _copy(state: Master, drawn: Array) -> Any:
+    """The oracle's state in one base learner."""
+    return jax.tree.map(lambda stack: stack[drawn], state.copies)

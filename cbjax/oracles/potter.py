@@ -10,12 +10,11 @@ sign on collinear or badly scaled features, and so does this form without the co
 
 from typing import NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from cbjax.core import Context, Discrete, PerAction, Problem, Scalar, Shared
-from cbjax.core.compiler import once, read_block, rows_times, times, transpose_times, write_block
+from cbjax.core.compiler import once, read_block, write_block
 from cbjax.core.sampling import pick
 
 
@@ -84,9 +83,9 @@ class Potter(NamedTuple):
     def whiten(self, context: Context) -> Array:
         """Uφ for every action, (K, d)."""
         if isinstance(context, Shared):
-            return rows_times(self.root.total, context.x).reshape(context.shape)
+            return (self.root.total @ context.x).reshape(context.shape)
         if isinstance(context, PerAction):
-            return jax.vmap(times, (None, 0))(self.root.total, context.phi)
+            return context.phi @ self.root.total.T
         return once(context.select(self.root.total))
 
     def variances(self, context: Context) -> Array:
@@ -102,8 +101,8 @@ class Potter(NamedTuple):
         block, phi = context.block(action), context.feature(action)
         root = read_block(self.root.total, block, len(phi))
         root = once(root) if len(phi) == 1 else root
-        whitened = times(root, phi)
-        direction = transpose_times(root, whitened)
+        whitened = root @ phi
+        direction = whitened @ root
         score = pick(self.scores(context), action)
         return Example(block, score, (whitened**2).sum(), whitened, direction)
 

@@ -18,7 +18,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from cbjax.core import Context, Decision, Discrete, Feedback, KahanSum, Problem, Round, Scalar
-from cbjax.core.compiler import look_up
 from cbjax.core.masks import Mask, count, least, mask_of, only
 from cbjax.core.sampling import one_hot, pick
 
@@ -85,7 +84,7 @@ def _charge(problem: Problem, context: Context, costs: Array) -> Array:
     assert problem.policies is not None
     if isinstance(context, Discrete) and problem.dimension <= _LOOKUP_COST * problem.policies.size:
         return jnp.outer(one_hot(context.id, context.num_contexts), costs)
-    return look_up(costs, problem.policies(context))
+    return costs[problem.policies(context)]
 
 
 def _best_policy(problem: Problem, charged: KahanSum) -> Array:

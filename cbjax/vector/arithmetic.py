@@ -95,7 +95,7 @@ def _div(x: Value, y: Value) -> Value:
 
 
 def _rem(x: Value, y: Value) -> Value:
-    return x.code.binary("frem", x, y) if x.dtype.kind == "f" else _dividing("rem", x, y, x)
+    return functions.evaluate("fmod", x, y) if x.dtype.kind == "f" else _dividing("rem", x, y, x)
 
 
 def _shift(name: str) -> Callable[[Value, Value], Value]:

@@ -189,12 +189,17 @@ class Code:
         return self.pure(f"{name} {value} to {target}", dtype, value.lanes)
 
     def call(self, function: str, dtype: np.dtype, lanes: int, *arguments: Value) -> Value:
-        """A function that has no effect. LLVM is not to put its own in place of a library's."""
+        """One of LLVM's own functions."""
         result, types = type_name(dtype, lanes), ", ".join(x.type for x in arguments)
-        traits = "" if function.startswith("llvm.") else " nobuiltin nounwind memory(none)"
-        self.declarations.add(f"declare {result} @{function}({types}){traits}")
+        self.declarations.add(f"declare {result} @{function}({types})")
         listed = ", ".join(map(str, arguments))
         return self.pure(f"call {result} @{function}({listed})", dtype, lanes)
+
+    def call_outside(self, address: int, *arguments: Value) -> Value:
+        """A C function with no effect, on numbers of one type."""
+        callee = f"{arguments[0].type} inttoptr (i64 {address} to ptr)"
+        listed, traits = ", ".join(map(str, arguments)), "nounwind willreturn memory(none)"
+        return self.pure(f"call {callee}({listed}) {traits}", arguments[0].dtype, 1)
 
     def intrinsic(self, name: str, *arguments: Value, flag: bool = False) -> Value:
         """One of LLVM's functions on numbers of one type. Some also take a flag, given as false."""
@@ -203,10 +208,12 @@ class Code:
         flags = [self.constant(False, BOOL)] if flag else []
         return self.call(f"llvm.{name}.{suffix(dtype, lanes)}", dtype, lanes, *widened, *flags)
 
-    def any(self, mask: Value) -> Value:
-        if mask.lanes == 1:
-            return mask
-        return self.call(f"llvm.vector.reduce.or.{suffix(BOOL, mask.lanes)}", BOOL, 1, mask)
+    def across(self, name: str, value: Value) -> Value:
+        """A vector's lanes combined, by "or" or "smin"."""
+        if value.lanes == 1:
+            return value
+        function = f"llvm.vector.reduce.{name}.{suffix(value.dtype, value.lanes)}"
+        return self.call(function, value.dtype, 1, value)
 
     def gap(self) -> list[str]:
         """A place in the text, where instructions can still be put later."""

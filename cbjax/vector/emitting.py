@@ -21,6 +21,7 @@ from cbjax.vector.reducing import Reduction
 _IN_REGISTERS = 12
 _AT_ONCE = 4  # Elements or runs in each pass of a loop.
 _LIGHT = 12  # A longer formula is not worth writing out several times.
+_LONG_ROW = 16
 _LONG_TABLE = 16  # Lanes choose by mask among fewer rows than this.
 
 
@@ -81,7 +82,7 @@ class Emitter:
         self._stored[node] = stored
         if isinstance(stored, Buffer) and stored.base == "%scratch":
             self._owned[node] = stored
-        is_long = node.size >= 4 * _LONG_TABLE and node.dtype.itemsize >= 4
+        is_long = node.size >= 4 * _LONG_TABLE
         if node in self.plan.tables and is_long and self.lanes(node) >= 4:
             self._by_lane[node] = self._lane_by_lane(node)
 
@@ -109,6 +110,10 @@ class Emitter:
             return self._scatter(node)
         if node.op == "view" and (rows := self._rows(node)):
             return rows
+        if node.op == "view" and self._has_long_rows(node.operands[1:], node):
+            buffer = self.scratch.buffer(node.shape, node.dtype, lanes)
+            self._row_by_row(node.operands[1:], None, lambda mask: self._fill({buffer: node}, mask))
+            return buffer
         if self._is_small(node):
             return Registers(self.scratch, node.shape, self._values(node))
         return self._copy(node, lanes)
@@ -138,8 +143,10 @@ class Emitter:
                 for buffer, value in zip(sources, values, strict=True):
                     buffer.write(flat(place, first.shape), value, mask)
 
-        most = _AT_ONCE if self._elements.cost(*sources.values()) <= _LIGHT else 1
-        sweep(self.code, first.shape, first.lanes == 1, most, visit)
+        sweep(self.code, first.shape, first.lanes == 1, self._at_once(*sources.values()), visit)
+
+    def _at_once(self, *nodes: Node) -> int:
+        return _AT_ONCE if self._elements.cost(*nodes) <= _LIGHT else 1
 
     def _collected(
         self, node: Node, values_at: Callable[[list[Place]], list[Value]], has_runs: bool, most: int
@@ -197,19 +204,51 @@ class Emitter:
         self._stored |= {operand: self._copy(operand, self.lanes(operand)) for operand in early}
         self._elements.forget()
 
-        def visit(some: list[Place]) -> None:
-            for index, update, valid in map(change, some):
-                allowed = mask if valid.known else valid & mask if mask else valid
-                buffer.change(index, combine, update, allowed)
-
         # Each update of a run has a place of its own only if they all have the same start.
         has_runs = lanes == 1 and all(start.size == 1 for start in starts)
-        sweep(self.code, updates.shape, has_runs, 1, visit)
+
+        def write(mask: Value | None) -> None:
+            def visit(some: list[Place]) -> None:
+                for index, update, valid in map(change, some):
+                    allowed = mask if valid.known else valid & mask if mask else valid
+                    buffer.change(index, combine, update, allowed)
+
+            sweep(self.code, updates.shape, has_runs, self._at_once(updates), visit)
+
+        if self._has_long_rows(starts, updates):
+            self._row_by_row(starts, mask, write)
+        else:
+            write(mask)
         for operand in early:
             del self._stored[operand]
         return self._settled(node, buffer)
 
     # Rows at an index that varies.
+
+    def _has_long_rows(self, starts: Sequence[Node], row: Node) -> bool:
+        is_one_row = all(start.size == 1 for start in starts)
+        return is_one_row and row.size >= _LONG_ROW and any(self.lanes(x) > 1 for x in starts)
+
+    def _row_by_row(
+        self, starts: Sequence[Node], mask: Value | None, visit: Callable[[Value], None]
+    ) -> None:
+        """Visit each distinct row once, with the mask of the lanes that have chosen it."""
+        varying = {x: self._stored[x] for x in starts if self.lanes(x) > 1}
+        values = [self.code.splat(self._values(start)[0], self._width) for start in varying]
+
+        def step(state: list[Value]) -> list[Value]:
+            (chosen,) = state
+            for start, value in zip(varying, values, strict=True):
+                least = self.code.across("smin", chosen.where(value, np.iinfo(value.dtype).max))
+                self._stored[start] = Registers(self.scratch, start.shape, [least])
+                chosen &= value.equals(least)
+            self._elements.forget()
+            visit(chosen)
+            return [state[0] & ~chosen]
+
+        waiting = mask or self.code.splat(self.code.constant(True, bool), self._width)
+        self.code.loop([waiting], lambda state: self.code.across("or", state[0]), step)
+        self._stored |= varying
 
     def _lane_by_lane(self, table: Node) -> Buffer:
         """A copy in which each lane's numbers lie together, so that its rows do too."""
@@ -229,7 +268,7 @@ class Emitter:
         source = self._by_lane.get(table, self._stored.get(table))
         varying = [start for start in starts if start in self.plan.varying]
         is_row = bool(varying and node.shape) and axes[-1][:2] == (len(node.shape) - 1, 1)
-        if not (is_row and node.shape[-1] >= 4 and self._width >= 4 and node.dtype.itemsize >= 4):
+        if not (is_row and node.shape[-1] >= 4 and self._width >= 4):
             return None
         if any(start.shape[-1:] > (1,) for start in starts):
             return None
@@ -280,7 +319,7 @@ class Emitter:
                 return later
             return [running(state).where(new, old) for new, old in zip(later, state, strict=True)]
 
-        last = self.code.loop(firsts, lambda state: self.code.any(running(state)), step)
+        last = self.code.loop(firsts, lambda state: self.code.across("or", running(state)), step)
         self._mask, self._last_reads, self._owned, self._borrowed = outside
         for carry, stored in (buffers | self._in_registers(small, last)).items():
             self._keep(loop.results[carry.detail], stored)

@@ -5,13 +5,11 @@ rest come from the C library, a lane at a time. Either way no lane's result depe
 """
 
 import ctypes
-import ctypes.util
 import functools
 import math
 import sys
 from collections.abc import Callable, Sequence
 
-import llvmlite.binding as llvm
 import numpy as np
 
 from cbjax.vector.code import Value
@@ -30,7 +28,7 @@ _LN2_HIGH, _LN2_LOW = 0.693359375, math.log(2) - 0.693359375  # The first times 
 
 def require(name: str, dtype: np.dtype) -> None:
     """Raise `Uncovered` unless `evaluate` has this function."""
-    if dtype.kind != "f" or not (_is_written(name, dtype) or _library_name(name, dtype)):
+    if dtype.kind != "f" or not (_is_written(name, dtype) or _address(name, dtype)):
         raise Uncovered(f"the operation {name} on {dtype}")
 
 
@@ -38,9 +36,10 @@ def evaluate(name: str, *operands: Value) -> Value:
     code, dtype = operands[0].code, operands[0].dtype
     if _is_written(name, dtype):
         return _WRITTEN[name](*operands)
-    symbol, lanes = _library_name(name, dtype), max(x.lanes for x in operands)
+    address, lanes = _address(name, dtype), max(x.lanes for x in operands)
+    assert address is not None
     each = [[code.lane(x, lane) for x in operands] for lane in range(lanes)]
-    return code.vector([code.call(symbol, dtype, 1, *numbers) for numbers in each])
+    return code.vector([code.call_outside(address, *numbers) for numbers in each])
 
 
 def _is_written(name: str, dtype: np.dtype) -> bool:
@@ -48,14 +47,11 @@ def _is_written(name: str, dtype: np.dtype) -> bool:
 
 
 @functools.cache
-def _library_name(name: str, dtype: np.dtype) -> str:
-    """The name under which compiled code finds the C library's function; empty if it has none."""
+def _address(name: str, dtype: np.dtype) -> int | None:
+    """Where the C library's function is, if it has one."""
     library = ctypes.cdll.ucrtbase if sys.platform == "win32" else ctypes.CDLL(None)
     function = getattr(library, name + "f" * (dtype == _SINGLE), None)
-    if function is None:
-        return ""
-    llvm.add_symbol(symbol := f"cbjax_{name}_{dtype}", ctypes.cast(function, ctypes.c_void_p).value)
-    return symbol
+    return function and ctypes.cast(function, ctypes.c_void_p).value
 
 
 def words(key: Value) -> tuple[Value, Value]:

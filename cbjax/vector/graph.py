@@ -212,8 +212,12 @@ class Graph:
         return self.concatenate([self.reshape(part, shape) for part in parts], axis)
 
     def reduce(self, function: str, node: Node, axes: Sequence[int]) -> Node:
+        """A sum of products has the two factors as operands, and rounds each term once."""
         shape = tuple(size for axis, size in enumerate(node.shape) if axis not in axes)
-        return self.add("reduce", (node,), shape, node.dtype, (function, tuple(sorted(axes))))
+        factors = [node]
+        if function == "add" and node.detail == "mul" and node.dtype.kind == "f":
+            factors = [self.broadcast(factor, node.shape) for factor in node.operands]
+        return self.add("reduce", factors, shape, node.dtype, (function, tuple(sorted(axes))))
 
     def loop(self, firsts: Sequence[Node], step: Callable[..., Sequence[Node]]) -> list[Node]:
         """The state after repeating `step` on it for as long as its first node is true."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from cbjax.vector.emitting import Emitter
 from cbjax.vector.graph import Graph, Node, Uncovered
-from cbjax.vector.memory import ALIGNMENT
+from cbjax.vector.memory import ALIGNMENT, in_memory
 
 # XLA treats denormal numbers as 0, and they are slow. Each entry sets that mode around `run`.
 _X86 = """
@@ -87,18 +87,18 @@ class Kernel:
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         """An input that varies, and every output, has a first axis of lanes."""
         given = [self._laid_out(node, inputs) for node in self._given]
-        results = {x: np.empty((*x.shape, self._lanes[x]), x.dtype) for x in self._results}
+        results = {x: np.empty((*x.shape, self._lanes[x]), in_memory(x.dtype)) for x in self._results}
         arrays = [*given, *results.values()]
         pointers = np.array([array.ctypes.data for array in arrays], np.uintp)
         scratch = np.empty(self.scratch_bytes + ALIGNMENT, np.uint8)
         self._call(pointers.ctypes.data, scratch.ctypes.data + -scratch.ctypes.data % ALIGNMENT)
-        outputs = [results[node] for node in self._outputs]
+        outputs = [results[node].astype(node.dtype, copy=False) for node in self._outputs]
         outputs = [x.transpose(-1, *range(x.ndim - 1)) for x in outputs]
         return [x if len(x) == self.width else x.repeat(self.width, 0) for x in outputs]
 
     def _laid_out(self, node: Node, inputs: Sequence[np.ndarray]) -> np.ndarray:
         if node.op == "constant":
-            return np.frombuffer(node.detail, node.dtype)
+            return _as_stored(np.frombuffer(node.detail, node.dtype))
         array, varies = np.asarray(inputs[node.detail]), self.varies[node.detail]
         wanted = (self.width,) * varies + node.shape
         if (array.shape, array.dtype) != (wanted, node.dtype):
@@ -106,7 +106,12 @@ class Kernel:
                 f"input {node.detail} must be {node.dtype}{list(wanted)}, "
                 f"not {array.dtype}{list(array.shape)}"
             )
-        return np.ascontiguousarray(array.transpose(*range(1, array.ndim), 0) if varies else array)
+        return _as_stored(array.transpose(*range(1, array.ndim), 0) if varies else array)
+
+
+def _as_stored(array: np.ndarray) -> np.ndarray:
+    stored = np.ascontiguousarray(array, in_memory(array.dtype))
+    return -stored if array.dtype == bool else stored
 
 
 def _compiled(text: str) -> Any:

@@ -10,13 +10,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cbjax.vector.code import Code, Value, type_name
-from cbjax.vector.graph import BOOL, Shape
+from cbjax.vector.code import ADDRESS, Code, Value, type_name
+from cbjax.vector.graph import BOOL, INDEX, Shape
 from cbjax.vector.indices import Index, Term, possibilities
 
 ALIGNMENT = 64
-_BYTE = np.dtype(np.uint8)
 _FEW_CHOICES = 16
+
+
+def in_memory(dtype: np.dtype) -> np.dtype:
+    """A boolean is kept as 0 or −1 in a whole word, which is how a vector's masks are."""
+    return INDEX if dtype == BOOL else dtype
 
 
 class Scratch:
@@ -61,30 +65,30 @@ class Buffer:
 
     @property
     def bytes(self) -> int:
-        exact = math.prod(self.shape) * self.lanes * self.dtype.itemsize
+        exact = math.prod(self.shape) * self.lanes * in_memory(self.dtype).itemsize
         return math.ceil(exact / ALIGNMENT) * ALIGNMENT
 
     def _pointer(self, position: Index) -> str:
         """The address of a number. Its constant comes last, so that neighbours share the rest."""
-        code, pointer = self.code, self.base
+        code, pointer, dtype = self.code, self.base, in_memory(self.dtype)
         if position.terms:
             steps = Index(0, position.terms).value(code)
-            element = type_name(_BYTE if self.dtype == BOOL else self.dtype)
-            pointer = code.pure(f"getelementptr {element}, ptr {pointer}, {steps}", _BYTE, 1).text
-        distance = self.offset + position.constant * self.dtype.itemsize
+            instruction = f"getelementptr {type_name(dtype)}, ptr {pointer}, {steps}"
+            pointer = code.pure(instruction, ADDRESS, 1).text
+        distance = self.offset + position.constant * dtype.itemsize
         return code.run(f"getelementptr i8, ptr {pointer}, i64 {distance}")
 
-    def load(self, position: Index, count: int) -> Value:
+    def load(self, position: Index, count: int, how: str = "load") -> Value:
         """So many numbers that lie side by side."""
         _require_inside(position + Index.run(count), (*self.shape, self.lanes))
-        dtype = _BYTE if self.dtype == BOOL else self.dtype
+        dtype = in_memory(self.dtype)
         source = f"{type_name(dtype, count)}, ptr {self._pointer(position)}"
-        value = Value(self.code, self.code.run(f"load {source}, align 1"), dtype, count)
-        return value > 0 if self.dtype == BOOL else value
+        value = Value(self.code, self.code.run(f"{how} {source}, align 1"), dtype, count)
+        return value < 0 if self.dtype == BOOL else value
 
     def store(self, position: Index, value: Value) -> None:
         _require_inside(position + Index.run(value.lanes), (*self.shape, self.lanes))
-        value = self.code.cast("zext", value, _BYTE) if self.dtype == BOOL else value
+        value = self.code.cast("sext", value, INDEX) if self.dtype == BOOL else value
         self.code.lines.append(f"store {value}, ptr {self._pointer(position)}, align 1")
 
     def _side_by_side(self, index: Index) -> tuple[Index, int] | None:
@@ -126,7 +130,9 @@ class Buffer:
         """Put combine(old, update) at an index, in the lanes of the mask."""
 
         def change_at(position: Index, count: int, update: Value, mask: Value | None) -> None:
-            new = combine(old := self.load(position, count), update)
+            # From a plain load LLVM would make a masked store, which is very slow on AMD's chips.
+            old = self.load(position, count, "load volatile" if mask else "load")
+            new = combine(old, update)
             self.store(position, self.code.splat(mask.where(new, old) if mask else new, count))
 
         rest, vectors = index.split(_is_vector)

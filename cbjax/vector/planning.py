@@ -10,10 +10,15 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from cbjax.vector.graph import Graph, Node, Region
 
 _ALWAYS_STORED = {"input", "constant", "concatenate", "reduce", "scatter", "carry", "result"}
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 _LONGEST_FORMULA = 24  # In nodes. It bounds the depth of recursion.
 
 Use = tuple[Hashable, tuple[Node, ...], int]
 """Where a formula is written out, the views on the way there, and how deep in it this node is."""
+
+_REPEATED: Use = "repeated", (), 0
+_SHARED: Use = "shared", (), 0
+"""By the lanes of a reader. Worked out by itself, a node can have its vectors along an axis."""
 
 
 class Plan:
@@ -82,6 +87,8 @@ class Plan:
             is_row = table.region is node.region and 2 * node.size <= table.size
             is_gather = any(start in self.varying or start.size > 1 for start in starts)
             return is_row or (is_gather and (self._is_reused(node) or node in self.varying))
+        if node.op == "map" and node.detail in _COMPARISONS and not any(at == _SHARED[0] for at, *_ in uses):
+            return False  # Comparing again is as quick as reading the answer.
         return node.op == "map" and self._is_reused(node)
 
     def _is_reused(self, node: Node) -> bool:
@@ -105,9 +112,10 @@ class Plan:
 
     def _use(self, node: Node, reader: Node, uses: set[Use], is_repeated: bool) -> None:
         self._uses[node] |= uses
-        # What lanes share is worked out by itself, since its vectors run along an axis instead.
-        if is_repeated or (reader in self.varying and node not in self.varying):
-            self._uses[node].add(("elsewhere", (), 0))
+        if is_repeated:
+            self._uses[node].add(_REPEATED)
+        if reader in self.varying and node not in self.varying:
+            self._uses[node].add(_SHARED)
 
     def reads(self, node: Node) -> dict[Node, bool]:
         """The stored nodes behind a node's elements, and whether each is read only in place."""

@@ -5,7 +5,7 @@ Along any other, the terms are taken in turn. The order is the same for any numb
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,100 +16,119 @@ from cbjax.vector.graph import Node
 from cbjax.vector.indices import RUN, Index, Place, blocks
 
 _UNROLLED = 32
+_LIGHT = 4  # The instructions in a term that is quicker to work out than to wait for.
+
+Chosen = dict[int, Index]
+"""An index along some of the axes that are reduced."""
 
 
 class Reduction:
     """The elements of a `reduce` node, whose values have so many lanes."""
 
     def __init__(self, elements: Elements, node: Node, lanes: int) -> None:
-        (self._terms,), (self._function, self._axes) = node.operands, node.detail
+        self._factors, (self._function, self._axes) = node.operands, node.detail
         self._elements, self._code, self._lanes = elements, elements.code, lanes
+        self._shape = shape = node.operands[0].shape
         identity = np.asarray(arithmetic.identity(self._function, node.dtype)).astype(node.dtype)
         self._identity = self._code.constant(identity, node.dtype)
-        shape = self._terms.shape
-        last = max((axis for axis, size in enumerate(shape) if size > 1), default=None)
+        last = max((axis for axis, size in enumerate(shape) if size > 1), default=-1)
         self._parted = last if last in self._axes and shape[last] >= 2 * RUN else None
         self.has_runs = lanes == 1 and self._parted is None
         """Whether the results may be asked for in runs."""
-        self.most = 4 if self._parted is None or lanes == 1 else 1
-        """How many results to work on at once, to keep the processor busy."""
+        self.most = 12 if elements.cost(*node.operands) <= _LIGHT else 4
+        """How many results to work on at once. They share reads, and keep the processor busy."""
 
     def at(self, places: list[Place]) -> list[Value]:
         if self._parted is None:
             widths = [max([self._lanes, *(index.lanes for index in place)]) for place in places]
-        else:
-            widths = [RUN] * len(places) if self._lanes == 1 else [self._lanes] * RUN * len(places)
-        state = [self._code.splat(self._identity, width) for width in widths]
-        state = self._descend(places, {}, state, is_first=True)
-        if self._parted is None:
-            return state
+            return self._totals(places, [None], widths)
         if self._lanes == 1:
-            return [self._folded(vector) for vector in state]
-        return [self._paired(state[n * RUN : (n + 1) * RUN]) for n in range(len(places))]
+            return [self._folded(x) for x in self._totals(places, [None], [RUN] * len(places))]
+        return self._paired(places, range(RUN))
 
-    def _combine(self, total: Value, term: Value) -> Value:
-        return arithmetic.apply(self._function, term.dtype, total, term)
-
-    def _paired(self, parts: list[Value]) -> Value:
-        while half := len(parts) // 2:
-            parts = [*map(self._combine, parts[:half], parts[half:])]
-        return parts[0]
+    def _combine(self, total: Value, *factors: Value) -> Value:
+        if len(factors) == 2:
+            return self._code.intrinsic("fmuladd", *factors, total)
+        if total.text == f"splat ({self._identity})" or total is self._identity:
+            return self._code.splat(factors[0], total.lanes)
+        return arithmetic.apply(self._function, total.dtype, total, factors[0])
 
     def _folded(self, parts: Value) -> Value:
+        """Combine partial results that lie in one vector."""
         while half := parts.lanes // 2:
             halves = range(half), range(half, 2 * half)
             parts = self._combine(*(self._code.shuffle(parts, None, picks) for picks in halves))
         return parts
 
-    def _term(self, place: Place, chosen: dict[int, Index]) -> Value:
+    def _paired(self, places: list[Place], parts: range) -> list[Value]:
+        """Work out these partial results, as many at once as there are registers for."""
+        if len(parts) > 1 and len(parts) * len(places) > RUN:
+            halves = self._paired(places, parts[::2]), self._paired(places, parts[1::2])
+            return [*map(self._combine, *halves)]
+        totals = self._totals(places, parts, [self._lanes] * len(parts) * len(places))
+        while len(totals) > len(places):
+            half = len(totals) // 2
+            totals = [*map(self._combine, totals[:half], totals[half:])]
+        return totals
+
+    def _term(self, place: Place, chosen: Chosen) -> list[Value]:
         kept = iter(place)
-        whole = tuple(chosen[a] if a in chosen else next(kept) for a in range(len(self._terms.shape)))
-        return self._elements.at(self._terms, whole)
+        whole = tuple(chosen[a] if a in chosen else next(kept) for a in range(len(self._shape)))
+        return [self._elements.at(factor, whole) for factor in self._factors]
 
-    def _descend(
-        self, places: list[Place], chosen: dict[int, Index], state: list[Value], is_first: bool
+    def _totals(
+        self, places: list[Place], parts: Sequence[int | None], widths: list[int]
     ) -> list[Value]:
-        """The state with all terms that have the chosen indices. The first replace the identity."""
-        shape = self._terms.shape
-        waiting = [axis for axis in self._axes if axis not in chosen and axis != self._parted]
-        if not waiting and self._parted is not None:
-            return self._in_parts(places, chosen, state, self._parted)
-        if not waiting:
-            terms = [self._term(place, chosen) for place in places]
-            if is_first:
-                return [self._code.splat(x, y.lanes) for x, y in zip(terms, state, strict=True)]
-            return [*map(self._combine, state, terms)]
-        axis, inside = waiting[0], math.prod(shape[a] for a in self._axes if a not in chosen)
+        """For each part, its total at each place. The part None is all of them."""
 
-        def visit(first: Index, count: int, state: list[Value]) -> list[Value]:
-            for index in (first + n for n in range(count)):
-                is_start = is_first and index == Index()
-                state = self._descend(places, {**chosen, axis: index}, state, is_start)
-            return state
+        def descend(chosen: Chosen, totals: list[Value]) -> list[Value]:
+            waiting = [axis for axis in self._axes if axis not in chosen]
+            if not waiting:
+                pairs = zip(totals, places, strict=True)
+                return [self._combine(total, *self._term(place, chosen)) for total, place in pairs]
+            axis = next((axis for axis in waiting if axis != self._parted), waiting[0])
 
-        is_short = inside * len(places) <= _UNROLLED
-        return blocks(self._code, shape[axis], max(shape[axis], 1) if is_short else 1, visit, state)
-
-    def _in_parts(
-        self, places: list[Place], chosen: dict[int, Index], state: list[Value], axis: int
-    ) -> list[Value]:
-        def by_lanes(first: Index, count: int, state: list[Value]) -> list[Value]:
-            state = list(state)
-            for number, place in enumerate(places):
+            def visit(first: Index, count: int, totals: list[Value]) -> list[Value]:
+                if axis == self._parted:
+                    return self._block(places, parts, chosen | {axis: first}, count, totals)
                 for n in range(count):
-                    term = self._term(place, {**chosen, axis: first + n})
-                    state[number * RUN + n] = self._combine(state[number * RUN + n], term)
-            return state
+                    totals = descend(chosen | {axis: first + n}, totals)
+                return totals
 
-        def by_runs(first: Index, count: int, state: list[Value]) -> list[Value]:
-            """A last, short run reaches back over terms that are already in, and drops them."""
-            run = first + (count - RUN) + Index.run(RUN)
-            terms = [self._code.splat(self._term(p, {**chosen, axis: run}), RUN) for p in places]
-            if count < RUN:
-                rest = self._code.splat(self._identity, RUN)
-                picks = range(RUN - count, 2 * RUN - count)
-                terms = [self._code.shuffle(term, rest, picks) for term in terms]
-            return [*map(self._combine, state, terms)]
+            is_short = math.prod(self._shape[a] for a in waiting) * len(places) <= _UNROLLED
+            length = RUN if axis == self._parted else max(self._shape[axis] * is_short, 1)
+            return blocks(self._code, self._shape[axis], length, visit, totals)
 
-        visit: Callable[..., list[Value]] = by_runs if self._lanes == 1 else by_lanes
-        return blocks(self._code, self._terms.shape[axis], RUN, visit, state)
+        return descend({}, [self._code.splat(self._identity, width) for width in widths])
+
+    def _block(
+        self,
+        places: list[Place],
+        parts: Sequence[int | None],
+        first: Chosen,
+        count: int,
+        totals: list[Value],
+    ) -> list[Value]:
+        """The totals with up to 8 more terms along the last axis."""
+        axis = self._parted
+        assert axis is not None
+        later, waiting = [], iter(totals)
+        for part in parts:
+            for place, total in zip(places, waiting, strict=False):
+                if part is None:
+                    total = self._with_run(total, place, first, count)
+                elif part < count:
+                    total = self._combine(total, *self._term(place, first | {axis: first[axis] + part}))
+                later.append(total)
+        return later
+
+    def _with_run(self, total: Value, place: Place, first: Chosen, count: int) -> Value:
+        """A last, short run reaches back over terms that are already in, and drops them."""
+        code, axis = self._code, self._parted
+        assert axis is not None
+        factors = self._term(place, first | {axis: first[axis] + (count - RUN) + Index.run(RUN)})
+        if count == RUN:
+            return self._combine(total, *factors)
+        turned = [*range(count, RUN), *range(count)]
+        later = self._combine(code.shuffle(total, None, turned), *factors)
+        return code.shuffle(later, total, [*range(RUN - count, RUN), *range(RUN + count, 2 * RUN)])

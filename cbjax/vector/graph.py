@@ -214,6 +214,8 @@ class Graph:
     def reduce(self, function: str, node: Node, axes: Sequence[int]) -> Node:
         """A sum of products has the two factors as operands, and rounds each term once."""
         shape = tuple(size for axis, size in enumerate(node.shape) if axis not in axes)
+        if all(node.shape[axis] == 1 for axis in axes):
+            return self.reshape(node, shape)
         factors = [node]
         if function == "add" and node.detail == "mul" and node.dtype.kind == "f":
             factors = [self.broadcast(factor, node.shape) for factor in node.operands]

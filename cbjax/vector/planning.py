@@ -103,10 +103,10 @@ class Plan:
             is_repeated = node.op in ("map", "view", "scatter") and operand.size < size
             if node.op == "view" and number == 0 and len(node.operands) > 1:
                 is_repeated = True
-                if any(start in self.varying for start in node.operands[1:]):
+                is_fixed = operand.region.depth == 0 < node.region.depth
+                if is_fixed and any(start in self.varying for start in node.operands[1:]):
                     self.stored.add(operand)
-                    if operand.region.depth == 0 < node.region.depth:
-                        self.tables.add(operand)
+                    self.tables.add(operand)
             is_outside = operand.region is not node.region
             self._use(operand, node, uses, is_repeated or is_outside)
 

@@ -13,8 +13,9 @@ from cbjax.vector import arithmetic
 from cbjax.vector.code import Value
 from cbjax.vector.elements import Elements
 from cbjax.vector.graph import Node
-from cbjax.vector.indices import RUN, Index, Place, blocks
+from cbjax.vector.indices import Index, Place, blocks
 
+_PARTS = 8
 _UNROLLED = 32
 _LIGHT = 4  # The instructions in a term that is quicker to work out than to wait for.
 
@@ -32,7 +33,7 @@ class Reduction:
         identity = np.asarray(arithmetic.identity(self._function, node.dtype)).astype(node.dtype)
         self._identity = self._code.constant(identity, node.dtype)
         last = max((axis for axis, size in enumerate(shape) if size > 1), default=-1)
-        self._parted = last if last in self._axes and shape[last] >= 2 * RUN else None
+        self._parted = last if last in self._axes and shape[last] >= 2 * _PARTS else None
         self.has_runs = lanes == 1 and self._parted is None
         """Whether the results may be asked for in runs."""
         self.most = 12 if elements.cost(*node.operands) <= _LIGHT else 4
@@ -43,8 +44,8 @@ class Reduction:
             widths = [max([self._lanes, *(index.lanes for index in place)]) for place in places]
             return self._totals(places, [None], widths)
         if self._lanes == 1:
-            return [self._folded(x) for x in self._totals(places, [None], [RUN] * len(places))]
-        return self._paired(places, range(RUN))
+            return [self._folded(x) for x in self._totals(places, [None], [_PARTS] * len(places))]
+        return self._paired(places, range(_PARTS))
 
     def _combine(self, total: Value, *factors: Value) -> Value:
         if len(factors) == 2:
@@ -62,7 +63,7 @@ class Reduction:
 
     def _paired(self, places: list[Place], parts: range) -> list[Value]:
         """Work out these partial results, as many at once as there are registers for."""
-        if len(parts) > 1 and len(parts) * len(places) > RUN:
+        if len(parts) > 1 and len(parts) * len(places) > _PARTS:
             halves = self._paired(places, parts[::2]), self._paired(places, parts[1::2])
             return [*map(self._combine, *halves)]
         totals = self._totals(places, parts, [self._lanes] * len(parts) * len(places))
@@ -96,7 +97,7 @@ class Reduction:
                 return totals
 
             is_short = math.prod(self._shape[a] for a in waiting) * len(places) <= _UNROLLED
-            length = RUN if axis == self._parted else max(self._shape[axis] * is_short, 1)
+            length = _PARTS if axis == self._parted else max(self._shape[axis] * is_short, 1)
             return blocks(self._code, self._shape[axis], length, visit, totals)
 
         return descend({}, [self._code.splat(self._identity, width) for width in widths])
@@ -126,9 +127,9 @@ class Reduction:
         """A last, short run reaches back over terms that are already in, and drops them."""
         code, axis = self._code, self._parted
         assert axis is not None
-        factors = self._term(place, first | {axis: first[axis] + (count - RUN) + Index.run(RUN)})
-        if count == RUN:
+        factors = self._term(place, first | {axis: first[axis] + (count - _PARTS) + Index.run(_PARTS)})
+        if count == _PARTS:
             return self._combine(total, *factors)
-        turned = [*range(count, RUN), *range(count)]
+        turned = [*range(count, _PARTS), *range(count)]
         later = self._combine(code.shuffle(total, None, turned), *factors)
-        return code.shuffle(later, total, [*range(RUN - count, RUN), *range(RUN + count, 2 * RUN)])
+        return code.shuffle(later, total, [*range(_PARTS - count, _PARTS), *range(_PARTS + count, 2 * _PARTS)])

@@ -62,7 +62,7 @@ def test_integers_that_are_constants():
     def function(x):
         constants = [np.int32(n) for n in (0, -1, 7, 32, -(2**31))]
         both_ways = [(c, x) for c in constants] + [(x, c) for c in constants]
-        both_ways += list(itertools.product(constants[:-1], constants))  # XLA dies of −2³¹/−1.
+        both_ways += list(itertools.product(constants, constants[2:]))  # XLA dies of the others.
         return [each(lax.div, lax.rem, lax.mul, lax.max, *SHIFTS)(*pair) for pair in both_ways]
 
     assert_agree(function, edges("int32"))

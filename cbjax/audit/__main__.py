@@ -10,6 +10,7 @@ from cbjax.audit.runner import audit
 from cbjax.core.terminal import say
 from cbjax.search.families import FAMILIES
 from cbjax.search.hunt import DEFAULT_BUDGET
+from cbjax.simulator.checks import ENGINES
 from cbjax.sweep.printing import paragraph, table
 from cbjax.sweep.process import command_parser, folder_name, prepare_process, run_command
 
@@ -72,6 +73,7 @@ def parser(program: str = _PROGRAM) -> argparse.ArgumentParser:
         default=SEEDS,
         help="how many other seeds regret is reported on (default: %(default)s)",
     )
+    add("--engine", choices=ENGINES, help="what plays the trials (default: auto)")
     return command
 
 
@@ -80,7 +82,14 @@ def main(line: Sequence[str] | None = None, program: str = _PROGRAM) -> int:
     began, given = time.perf_counter(), parser(program).parse_args(line)
     sizes = {name: getattr(given, name) for name in (*SYMBOLS, "num_contexts")}
     request = make_request(
-        given.family, given.x, sizes, given.epsilon, given.seeds, given.budget, given.seed
+        given.family,
+        given.x,
+        sizes,
+        given.epsilon,
+        given.seeds,
+        given.budget,
+        given.seed,
+        given.engine,
     )
     prepare_process()
     found = audit(given.learner, request, given.out, True, on_start=lambda: paragraph(str(request)))

@@ -24,8 +24,8 @@ _SETTINGS = {  # Of the kinds that record no bound in some part of their setting
 }
 
 
-def read_learners(source: Learners) -> tuple[dict[str, Learner], str]:
-    """The learners by name, and the float type that their file asks for."""
+def read_learners(source: Learners) -> tuple[dict[str, Learner], Mapping[str, Any]]:
+    """The learners by name, and the table of the file that they come from, if any."""
     table: Mapping[str, Any] = {}
     folder, is_file = Path(), isinstance(source, Path) or str(source).lower().endswith(".toml")
     if isinstance(source, Mapping):
@@ -52,7 +52,7 @@ def read_learners(source: Learners) -> tuple[dict[str, Learner], str]:
             )
         where = "learner" if node is source else f"learners.{name}"
         learners[str(name)] = builder.build(Learner, node, where)
-    return learners, table.get("dtype", "float32")
+    return learners, table
 
 
 def setting_of(learner: Learner, family: str, is_bounded: bool, sizes: Sizes) -> Setting:

@@ -22,6 +22,7 @@ from cbjax.core.terminal import progress_bar
 from cbjax.report import html, ledger
 from cbjax.report.pictures import png
 from cbjax.report.spreadsheet import to_csv
+from cbjax.search.arena import Arena
 from cbjax.search.families import FAMILIES
 from cbjax.simulator import workers
 from cbjax.sweep.writing import sweep_file
@@ -60,14 +61,14 @@ def instance_files(cases: list[Case]) -> list[str]:
 
 
 def write(
-    audit: Audit, cases: list[Case], request: Request, dtype: str, out: Path, progress: bool
+    audit: Audit, cases: list[Case], request: Request, arena: Arena, out: Path, progress: bool
 ) -> None:
     """Write everything, and remove what an earlier audit left."""
     pairs = zip(cases, audit.table["instance"], strict=True)
     exhibits = [exhibit for case, file in pairs for exhibit in _exhibits(case, file, request)]
     files = {"audit.csv": to_csv(audit.table), "sizes.csv": to_csv(audit.sizes)}
     for exhibit in exhibits:
-        files[exhibit.file] = _sweep_file(exhibit, request, dtype, out).encode()
+        files[exhibit.file] = _sweep_file(exhibit, request, arena, out).encode()
     source = ledger.digest(
         b"".join([*files.values(), str([__version__, out, request, audit]).encode()])
     )
@@ -77,7 +78,7 @@ def write(
     def watched(exhibit: _Exhibit, stop: threading.Event) -> Behaviour | None:
         env, horizon = exhibit.found.env, exhibit.found.horizon
         seeds = np.flatnonzero(exhibit.found.failed_at == 0)[: runs_to_watch(env, horizon)]
-        return watch(exhibit.case.learner, env, horizon, seeds, dtype) if len(seeds) else None
+        return watch(exhibit.case.learner, env, horizon, seeds, arena.dtype) if len(seeds) else None
 
     details: dict[_Exhibit, list[str]] = {}
     with progress_bar("Drawing", len(exhibits), progress) as advance:
@@ -114,7 +115,7 @@ def _exhibits(case: Case, file: str, request: Request) -> list[_Exhibit]:
     ]
 
 
-def _sweep_file(exhibit: _Exhibit, request: Request, dtype: str, out: Path) -> str:
+def _sweep_file(exhibit: _Exhibit, request: Request, arena: Arena, out: Path) -> str:
     case, found = exhibit.case, exhibit.found
     mean, low, high = mean_interval(found.regret[:, -1])
     bound = f" The bound is {found.bound[-1]:.5g}." * bool(np.isfinite(found.bound[-1]))
@@ -127,7 +128,8 @@ def _sweep_file(exhibit: _Exhibit, request: Request, dtype: str, out: Path) -> s
         "seeds": request.seeds,
         "horizon": found.horizon,
     }
-    keys |= {"regrets": []} | ({} if dtype == "float32" else {"dtype": dtype})
+    keys |= {"regrets": []} | ({} if arena.dtype == "float32" else {"dtype": arena.dtype})
+    keys |= {} if arena.engine == "auto" else {"engine": arena.engine}
     name = re.sub(r"[./]|^kind$|^\s*$", "_", case.name)
     return sweep_file(found.env, name, case.learner, out / "hard", notes, **keys)
 

@@ -42,6 +42,7 @@ class Request:
     seeds: int
     budget: float
     seed: int
+    engine: str | None = None
 
     @property
     def values(self) -> list[int]:
@@ -67,6 +68,7 @@ def make_request(
     seeds: Any,
     budget: Any,
     seed: Any,
+    engine: Any = None,
 ) -> Request:
     """The request. `sizes` has a number, a list for x, or None for the default."""
     families = [families] if isinstance(families, str) else list(families or FAMILIES)
@@ -98,6 +100,7 @@ def make_request(
         seeds=checks.whole_number("seeds", seeds, 2, _MOST_SEEDS),
         budget=checked_budget(budget),
         seed=checks.whole_number("seed", seed, 0, 2**32 - 1),
+        engine=None if engine is None else checks.engine_name(engine),
     )
 
 

@@ -46,6 +46,7 @@ def run(
     seed: int = 0,
     progress: bool = False,
     outputs: bool = True,
+    engine: str | None = None,
 ) -> Audit:
     """Search for each learner's hardest instances, over a range of x, in each family it can play.
 
@@ -65,10 +66,11 @@ def run(
         seed: The search's own seed.
         progress: Whether to show progress on standard error.
         outputs: Whether to write the tables, the report and the hard instances into `out`.
+        engine: "auto", "vector" or "xla", as for `simulate`; by default the file's, or "auto".
     """
     sizes = {"horizon": horizon, "num_actions": num_actions, "num_functions": num_functions}
     sizes |= {"dimension": dimension, "num_contexts": num_contexts}
-    request = make_request(families, x, sizes, epsilon, seeds, budget, seed)
+    request = make_request(families, x, sizes, epsilon, seeds, budget, seed, engine)
     return audit(learners, request, None if out is None else Path(out), progress, outputs)
 
 
@@ -81,8 +83,10 @@ def audit(
     on_start: Callable[[], None] = lambda: None,
 ) -> Audit:
     """`run`, for a checked request. `on_start` is called once nothing can be refused."""
-    learners, dtype = read_learners(source)
-    arena = Arena(checks.float_type(dtype), out and outputs.store_in(out))
+    learners, table = read_learners(source)
+    dtype = checks.float_type(table.get("dtype", "float32"))
+    engine = checks.engine_name(request.engine or table.get("engine", "auto"))
+    arena = Arena(dtype, engine, out and outputs.store_in(out))
     hunts, skipped = _plan(learners, request, arena)
     on_start()
     rounds = sum(hunt.planned_rounds() for group in hunts.values() for hunt in group)
@@ -98,7 +102,7 @@ def audit(
         answers=[words.answer([c for c in cases if c.name == name], request) for name in learners],
     )
     if out and writes:
-        outputs.write(found, cases, request, arena.dtype, out, progress)
+        outputs.write(found, cases, request, arena, out, progress)
     return found
 
 
@@ -112,6 +116,7 @@ def search(
     budget: float = DEFAULT_BUDGET,
     seed: int = 0,
     dtype: str = "float32",
+    engine: str = "auto",
     **sizes: Any,
 ) -> Hardest:
     """The hardest instance that one search finds. It can refute a bound, and never prove one.
@@ -126,11 +131,13 @@ def search(
         budget: Millions of rounds to evolve for.
         seed: The search's own seed.
         dtype: "float32" or "float64".
+        engine: "auto", "vector" or "xla", as for `simulate`.
         sizes: With a family, any of the sizes of `run`, and `epsilon`.
     """
     if not isinstance(learner, Learner):
         raise InputError(f"search takes a Learner first, not {learner!r}")
-    arena, count = Arena(checks.float_type(dtype)), checks.whole_number("seeds", seeds, 1, 2**14)
+    arena = Arena(checks.float_type(dtype), checks.engine_name(engine))
+    count = checks.whole_number("seeds", seeds, 1, 2**14)
     options: dict[str, Any] = {
         "budget": checked_budget(budget),
         "seed": checks.whole_number("seed", seed, 0, 2**32),

@@ -15,6 +15,8 @@ from jax import Array, lax
 
 Tree = TypeVar("Tree")
 
+_SMALL = 32
+
 
 def once(values: Array) -> Array:
     """The same values, computed once however often they are used.
@@ -60,6 +62,16 @@ def _as_a_branch(change: Callable[..., Any], primals: Any, tangents: Any) -> tup
         return lax.cond(primals[0], change, lambda same, _: same, value, given)
 
     return jax.jvp(branch, primals[1:], tangents[1:])
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """matrix @ vector. A small product is written out, which XLA fuses with the rest of a round."""
+    return (matrix * vector).sum(-1) if len(vector) <= _SMALL else matrix @ vector
+
+
+def transpose_times(matrix: Array, vector: Array) -> Array:
+    """matrixᵀ @ vector, likewise."""
+    return (matrix * vector[:, None]).sum(0) if len(vector) <= _SMALL else vector @ matrix
 
 
 def row_of(table: Array, index: Array) -> Array:

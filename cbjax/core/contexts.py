@@ -10,6 +10,7 @@ A linear model is a table with one row of d weights per block; an action uses on
 import jax.numpy as jnp
 from jax import Array
 
+from cbjax.core.compiler import times
 from cbjax.core.component import Component
 from cbjax.core.fields import setting, static
 
@@ -96,7 +97,7 @@ class PerAction(Context):
         return jnp.broadcast_to(table, (self.num_actions, *table.shape[1:]))
 
     def dot(self, weights: Array) -> Array:
-        return self.phi @ weights[0]
+        return times(self.phi, weights[0])
 
     def add(self, weights: Array, action: Array, step: Array) -> Array:
         return weights + step * self.feature(action)

@@ -10,11 +10,12 @@ sign on collinear or badly scaled features, and so does this form without the co
 
 from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from cbjax.core import Context, Discrete, PerAction, Problem, Scalar, Shared
-from cbjax.core.compiler import once, read_block, write_block
+from cbjax.core.compiler import once, read_block, times, transpose_times, write_block
 from cbjax.core.sampling import pick
 
 
@@ -85,7 +86,7 @@ class Potter(NamedTuple):
         if isinstance(context, Shared):
             return (self.root.total @ context.x).reshape(context.shape)
         if isinstance(context, PerAction):
-            return context.phi @ self.root.total.T
+            return jax.vmap(times, (None, 0))(self.root.total, context.phi)
         return once(context.select(self.root.total))
 
     def variances(self, context: Context) -> Array:
@@ -101,8 +102,8 @@ class Potter(NamedTuple):
         block, phi = context.block(action), context.feature(action)
         root = read_block(self.root.total, block, len(phi))
         root = once(root) if len(phi) == 1 else root
-        whitened = root @ phi
-        direction = whitened @ root
+        whitened = times(root, phi)
+        direction = transpose_times(root, whitened)
         score = pick(self.scores(context), action)
         return Example(block, score, (whitened**2).sum(), whitened, direction)
 

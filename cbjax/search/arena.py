@@ -45,6 +45,7 @@ class Arena:
     """
 
     dtype: str = "float32"
+    engine: str = "auto"
     folder: Path | None = None
     """Where results are stored, if anywhere."""
     advance: Callable[[float], None] = lambda rounds: None
@@ -60,7 +61,8 @@ class Arena:
             varies = tuple(varies or not np.ndim(x) for x, varies in pairs)
             lanes = dataclasses.replace(lanes, leaves=leaves, varies=varies)
         count = 1 if len(envs) > 1 else checks.DEFAULT_CHECKPOINTS
-        rounds, options = checks.checkpoint_rounds(count, horizon), Options((), dtype=self.dtype)
+        rounds = checks.checkpoint_rounds(count, horizon)
+        options = Options((), dtype=self.dtype, engine=self.engine)
         learners = Lanes.stack([learner], self.dtype)
         seeds = 4 if len(envs) > 1 else 64
         return Grid.of(lanes, learners, horizon, rounds, options, seeds, traced=self.traced)
@@ -89,7 +91,9 @@ class Arena:
         if self.folder is None or code.is_opaque:
             return _played(grid, seeds, record)
         numbers = grid.envs.leaves, grid.learners.leaves, grid.rounds, seeds
-        name = fingerprint((code.fingerprint, jax.__version__, record, numbers))
+        name = fingerprint(
+            (code.fingerprint, grid.program.engine, jax.__version__, record, numbers)
+        )
         # The first result to be stored counts, so that searches that run side by side agree.
         while not (rows := self._ask("SELECT arrays FROM played WHERE name = ?", name)):
             stored = io.BytesIO()

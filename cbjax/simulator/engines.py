@@ -1,7 +1,8 @@
 """The two ways to play a batch. Both run the same traced program, and differ only in rounding.
 
-XLA runs `maps.advance_all`, which is the definition. The vector engine puts each trial of the
-batch in a lane of the processor's vectors.
+XLA runs `maps.advance_all`, which is the definition. The vector engine puts each trial in a lane
+of the processor's vectors. A trial's bits there do not depend on the lanes beside it or on how
+many they are, so their number is chosen for speed alone.
 """
 
 import functools
@@ -18,6 +19,11 @@ from cbjax.simulator.lanes import Lanes
 from cbjax.simulator.program import Program
 from cbjax.simulator.trial import Player, World
 
+MOST_LANES, FEWEST_LANES = 16, 4
+_TWO_VECTORS_BYTES = 2**11  # A larger state leaves the first cache if a number takes two registers.
+
+_kernel = functools.lru_cache(maxsize=256)(vector.Kernel)
+
 
 def advancing(program: Program) -> Callable[..., Any]:
     """A function like `maps.advance_all`, on the program's engine."""
@@ -26,8 +32,13 @@ def advancing(program: Program) -> Callable[..., Any]:
     return lambda _, *arguments: _advance_in_lanes(program, *arguments)
 
 
+def lanes_for(trials: int) -> int:
+    """The lanes that so many trials take. A lone trial's vectors run along its own arrays."""
+    return 1 if trials == 1 else max(FEWEST_LANES, 2 ** math.ceil(math.log2(trials)))
+
+
 def kernel_for(program: Program, seeds: int, envs: Lanes, learners: Lanes) -> vector.Kernel:
-    """The vector engine's code for a batch of so many seeds in these lanes."""
+    """The vector engine's code for a batch of so many seeds in these lanes, on this processor."""
     assert program.graph is not None
     trials = seeds * envs.width * learners.width
     player, world = program.state
@@ -39,15 +50,9 @@ def kernel_for(program: Program, seeds: int, envs: Lanes, learners: Lanes) -> ve
         *[worlds > 1] * len(jax.tree.leaves(world)),
         False,
     )
-    return _kernel(program.graph, varies, vector_width(trials))
-
-
-def vector_width(trials: int) -> int:
-    """The lanes that so many trials take. A vector of two is no quicker than one of four."""
-    return 1 if trials == 1 else max(4, 2 ** math.ceil(math.log2(trials)))
-
-
-_kernel = functools.lru_cache(maxsize=256)(vector.Kernel)
+    registers = 2 if program.state_bytes <= _TWO_VECTORS_BYTES else 1
+    fitting = registers * vector.register_bytes() // np.dtype(program.options.dtype).itemsize
+    return _kernel(program.graph, varies, min(lanes_for(trials), max(fitting, FEWEST_LANES)))
 
 
 def _advance_in_lanes(
@@ -62,18 +67,20 @@ def _advance_in_lanes(
 ) -> Any:
     shape = len(seeds), envs.width, learners.width
     kernel, trials = kernel_for(program, len(seeds), envs, learners), math.prod(shape)
-    # Spare lanes repeat the last trial.
-    trial = np.unravel_index(np.minimum(np.arange(kernel.width), trials - 1), shape)
-    seed, env, learner = trial
-    sources = [
-        *((leaf, env if is_so else ...) for leaf, is_so in zip(envs.leaves, envs.varies)),
-        *((leaf, learner if is_so else ...) for leaf, is_so in zip(learners.leaves, learners.varies)),
-    ]
-    given = [vector.on_host(leaf)[lanes] for leaf, lanes in sources]
-    given += [horizon, seeds[seed if len(seeds) > 1 else 0]]
-    state, rest = jax.tree.leaves((player, world)), kernel.varies[len(given) : -1]
-    given += [leaf[trial if is_so else (0, 0, 0)] for leaf, is_so in zip(state, rest, strict=True)]
-    pairs = zip([*given, edges], kernel.inputs, strict=True)
-    results = kernel(*(np.asarray(array, node.dtype) for array, node in pairs))
+    state = jax.tree.leaves((player, world))
+    arrays = [*envs.leaves, *learners.leaves, horizon, seeds[0] if shape[0] == 1 else seeds]
+    arrays = [*map(vector.on_host, arrays), *state, edges]
+
+    def play(first: int) -> list[np.ndarray]:
+        """As many trials as there are lanes. Spare lanes repeat the last."""
+        numbers = np.minimum(first + np.arange(kernel.width), trials - 1)
+        seed, env, learner = trial = np.unravel_index(numbers, shape)
+        if_varying = [env] * len(envs.leaves) + [learner] * len(learners.leaves) + [..., seed]
+        places = [(lanes, ...) for lanes in if_varying] + [(trial, (0, 0, 0))] * len(state)
+        each = zip(arrays, [*places, (..., ...)], kernel.varies, kernel.inputs, strict=True)
+        return kernel(*(np.asarray(x[at[not varies]], node.dtype) for x, at, varies, node in each))
+
+    parts = [play(first) for first in range(0, trials, kernel.width)]
+    results = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     results = [array[:trials].reshape(*shape, *array.shape[1:]) for array in results]
-    return jax.tree.structure(program.advance.shapes).unflatten(results)
+    return program.advance.tree.unflatten(results)

@@ -24,15 +24,15 @@ class Frozen:
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         self.jaxpr, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        self._tree = jax.tree.structure(self.shapes)
+        self.tree = jax.tree.structure(self.shapes)
         words = list(_words(self.jaxpr))
         self.fingerprint = _checksum(words)
         self.is_opaque = any(word in _CALLS_OUT for word in words if isinstance(word, str))
         """Whether it calls code outside JAX, which the fingerprint cannot cover."""
-        self._key = object() if self.is_opaque else (self.fingerprint, self._tree)
+        self._key = object() if self.is_opaque else (self.fingerprint, self.tree)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._tree.unflatten(jaxpr_as_fun(self.jaxpr)(*jax.tree.leaves(arguments)))
+        return self.tree.unflatten(jaxpr_as_fun(self.jaxpr)(*jax.tree.leaves(arguments)))
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)

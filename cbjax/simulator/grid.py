@@ -9,10 +9,16 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
-from cbjax.simulator import maps
+from cbjax.simulator import engines, maps, workers
 from cbjax.simulator.lanes import Lanes
 from cbjax.simulator.program import Options, Program, numerics
-from cbjax.simulator.widths import ACCELERATOR_BYTES, Widths, choose_widths, most_lanes
+from cbjax.simulator.widths import (
+    ACCELERATOR_BYTES,
+    Widths,
+    choose_widths,
+    most_lanes,
+    vector_widths,
+)
 
 _measured: dict[Any, int] = {}
 
@@ -24,10 +30,13 @@ class Devices(NamedTuple):
     count: int
     batch_bytes: Callable[["Grid"], int]
     """The memory that one batch needs there, by the compiler's own count."""
+    cores: int = 1
+    """How many batches a grid should have at least, so that no core is idle."""
 
     @classmethod
     def local(cls) -> Self:
-        return cls(jax.default_backend(), jax.local_device_count(), Grid.batch_bytes)
+        platform, count = jax.default_backend(), jax.local_device_count()
+        return cls(platform, count, Grid.batch_bytes, len(workers.slots()))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -62,6 +71,9 @@ class Grid:
         options, devices = options._replace(checkpoints=len(rounds)), devices or Devices.local()
         program = Program.of(envs.component, learners.component, options, devices.platform, traced)
         counts = num_seeds, envs.width, learners.width
+        if program.graph is not None:
+            widths = vector_widths(program, counts, devices.cores)
+            return cls(envs, learners, horizon, rounds, program, widths)
         lanes = most_lanes(program, counts, devices.count)
         while True:
             widths = choose_widths(program, counts, lanes)
@@ -75,7 +87,8 @@ class Grid:
     @property
     def compiled_as(self) -> Any:
         """Equal for grids that share a compiled program."""
-        return self.program.advance, self.widths, self.envs.varies, self.learners.varies
+        code = self.program.advance, self.program.engine
+        return code, self.widths, self.envs.varies, self.learners.varies
 
     def tiles(self, seeds: np.ndarray, batches: int = 1) -> Iterator["Tile"]:
         """Tiles of up to so many batches, which hold every trial once."""
@@ -104,6 +117,10 @@ class Grid:
 
     def batch_bytes(self, device: Any = None) -> int:
         """The memory that one batch needs, by the compiler's own count."""
+        if self.program.graph is not None:
+            _, envs, learners, _, seeds = next(self.tiles(np.zeros(1))).inputs()
+            kernel = engines.kernel_for(self.program, len(seeds), envs, learners)
+            return kernel.bytes + 2 * math.prod(self.widths) * self.program.state_bytes
         if self.compiled_as not in _measured:
             try:
                 _measured[self.compiled_as] = memory_of(self.compile(device))

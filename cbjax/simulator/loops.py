@@ -18,6 +18,7 @@ from cbjax.simulator.run import Step
 from cbjax.simulator.streams import Draws
 from cbjax.simulator.trial import Player, Trial, World
 
+_SHORTEST_BLOCK = 16
 FIXED_ROUNDS = 32
 
 SomeRounds = Callable[[Trial, Callable[..., Any], Any, Array, Array], tuple[Array, Any]]
@@ -48,7 +49,12 @@ def scan(
 
 
 def advance(
-    trial: Trial, player: Player, world: World, edges: Array, trace_rounds: int, some_rounds: SomeRounds
+    trial: Trial,
+    player: Player,
+    world: World,
+    edges: Array,
+    trace_rounds: int,
+    some_rounds: SomeRounds,
 ) -> tuple[Player, World, dict[str, Array], Step | None]:
     """Play the rounds after edges[0] up to edges[-1], recording at each later edge."""
 
@@ -92,8 +98,10 @@ def _drawing_ahead(
     """
     drawn = jax.eval_shape(trial.draw, done).round
     block = min(rounds, numbers // sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(drawn)))
-    if block < 8:
-        return most, lax.fori_loop(done, most, lambda n, x: play(x, n + 1, trial.draw(n + 1)), carry)
+    if block < _SHORTEST_BLOCK:
+        return most, lax.fori_loop(
+            done, most, lambda n, x: play(x, n + 1, trial.draw(n + 1)), carry
+        )
     draws = jax.vmap(trial.draw)(done + 1 + jnp.arange(block, dtype=jnp.int32))
 
     def play_round(offset: Array, carry: Any) -> Any:
@@ -103,9 +111,8 @@ def _drawing_ahead(
     return done + count, lax.fori_loop(jnp.int32(0), count, play_round, carry)
 
 
-import os
 in_long_blocks = functools.partial(_drawing_ahead, 128, 2**15)
-in_short_blocks = functools.partial(_drawing_ahead, int(os.environ.get("B", 16)), int(os.environ.get("BN", 512)))
+in_short_blocks = functools.partial(_drawing_ahead, 16, 2**11)
 
 
 def in_fixed_counts(

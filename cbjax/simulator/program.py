@@ -134,7 +134,12 @@ class Program:
         if not (reason := _reason_for_xla(options, platform, _bytes(layout))):
             try:
                 code = frozen(loops.in_short_blocks)
-                return cls(code, vector.read(code.jaxpr), "it covers this program", **facts)
+                return cls(
+                    code,
+                    vector.read(code.jaxpr),
+                    "it covers the code, and the state is small",
+                    **facts,
+                )
             except vector.Uncovered as uncovered:
                 reason = f"the vector engine does not cover {uncovered}"
         if options.engine == "vector":
@@ -151,7 +156,7 @@ class Program:
         """The shapes of a trial's state."""
         return self.advance.shapes[:2]
 
-    @property
+    @functools.cached_property
     def state_bytes(self) -> int:
         return _bytes(self.state)
 

@@ -14,7 +14,9 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _CPU_FLAGS = {
-    "--xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=1073741824",
+    # A loop whose step touches fewer bytes becomes one function. That makes a round ten times as
+    # quick, but it would also keep a larger step, such as a convolution, from XLA's libraries.
+    "--xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=16384",
     "--xla_cpu_prefer_vector_width": "512",
     # Level 3 unrolls short loops before it can vectorise them, and takes longer to compile.
     "--xla_backend_optimization_level": "2",
@@ -22,14 +24,16 @@ _CPU_FLAGS = {
 
 
 def tune_cpu() -> None:
-    """Let XLA compile a whole loop as one function, which is several times faster on a CPU.
+    """Let XLA compile small loops whole, which speeds up `rollout` and `engine="xla"` on a CPU.
 
-    Call it before JAX's first computation. It adds to the environment variable `XLA_FLAGS`, and
-    so affects all JAX code in the process; flags that are already set there stay as they are.
+    The vector engine has no need of it. Call it before JAX's first computation. It adds to the
+    environment variable `XLA_FLAGS`, and so affects all JAX code in the process. Flags that are
+    already set there stay as they are, and so does a variable that names a file of flags.
     """
-    present = os.environ.get("XLA_FLAGS", "")
-    added = [f"{flag}={value}" for flag, value in _CPU_FLAGS.items() if flag not in present]
-    os.environ["XLA_FLAGS"] = " ".join([present, *added]).strip()
+    present = os.environ.get("XLA_FLAGS", "").strip()
+    if not present or present.startswith("--"):
+        added = [f"{flag}={value}" for flag, value in _CPU_FLAGS.items() if flag not in present]
+        os.environ["XLA_FLAGS"] = " ".join([present, *added]).strip()
 
 
 class Stopped(Exception):

@@ -12,6 +12,7 @@ from typing import Any
 
 from cbjax.core.terminal import say
 from cbjax.datasets import flags
+from cbjax.simulator.checks import ENGINES
 from cbjax.sweep import catalog, conditions, estimate, listing, printing, spec
 from cbjax.sweep.comparison import Comparison, comparison
 from cbjax.sweep.process import (
@@ -43,6 +44,7 @@ def parser(program: str = _PROGRAM) -> argparse.ArgumentParser:
     add_saving_flags(command)
     add("--strict", action="store_true", help="exit with 1 on a violated bound or refuted claim")
     add("--dry-run", action="store_true", help="print programs, trials, memory and time; no run")
+    add("--engine", choices=ENGINES, help="what plays the trials (default: auto)")
     add("--shard", metavar="I/N", type=_shard, help="run only part I of N, counting from 0")
     add("--scheduler", metavar="ADDRESS", help="hand the work to a Dask cluster")
     add("--list", nargs="?", const="", metavar="KIND", help="list kinds, settings and sweeps")
@@ -96,7 +98,7 @@ def main(line: Sequence[str] | None = None, program: str = _PROGRAM) -> int:
 def _sweep(
     source: str | dict[str, Any], out: Path | None, arguments: argparse.Namespace, began: float
 ) -> int:
-    sweep = spec.read(source, arguments.seeds)
+    sweep = spec.read(source, arguments.seeds, arguments.engine)
     if arguments.tune and not sweep.table.get("tune"):
         sweep.table["tune"] = True
     for reading in sweep.readings:
@@ -108,7 +110,9 @@ def _sweep(
             compared.require_saveable(arguments.save, arguments.save_row, out)
     with contextlib.ExitStack() as stack:
         out = out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        job = stack.enter_context(open_job(sweep, out, arguments.scheduler, True, compared))
+        is_sharded = arguments.shard is not None
+        opened = open_job(sweep, out, arguments.scheduler, True, compared, is_sharded)
+        job = stack.enter_context(opened)
         if arguments.dry_run:
             return _dry_run(job, arguments.shard or (0, 1))
         status = _run(job, arguments.shard, arguments.strict, began)

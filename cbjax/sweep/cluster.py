@@ -49,7 +49,8 @@ class Cluster:
             return self._client.submit(_batch_bytes, portable, pure=False).result()
 
         platform = self._client.submit(_platform, pure=False).result()
-        return Devices(platform, sum(self._client.nthreads().values()), batch_bytes)
+        threads = sum(self._client.nthreads().values())
+        return Devices(platform, threads, batch_bytes, threads)
 
     def play_tiles(
         self, plan: Plan, tiles: Sequence[Tile], store: Store, on_rounds: Callable[[int], None]

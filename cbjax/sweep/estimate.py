@@ -27,6 +27,7 @@ def describe(plan: Plan, tiles: list[Tile]) -> list[str]:
     batch = max(size for _, size in sizes)
     return [
         f"programs: {len(programs):,}",
+        *_engines(plan),
         f"trials:   {len(sweep.points) * sweep.seeds:,} ({len(sweep.points):,} points × "
         f"{sweep.seeds:,} seeds), {sum(tile.size for tile in tiles):,} to run",
         f"rounds:   {sum(tile.size * tile.grid.horizon for tile in tiles):,} in {len(tiles):,} "
@@ -34,6 +35,17 @@ def describe(plan: Plan, tiles: list[Tile]) -> list[str]:
         f"memory:   about {(plan.result_bytes + slots * batch) / 2**20:,.1f} MiB besides Python "
         f"and JAX: {plan.result_bytes / 2**20:,.1f} of results, and {batch / 2**20:,.1f} on each "
         f"of {slots} cores or devices",
+    ]
+
+
+def _engines(plan: Plan) -> list[str]:
+    """A line for each reason that some learners have for their engine."""
+    names: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for point, grid in zip(plan.sweep.points, plan.grid_of, strict=True):
+        names[grid.program.engine, grid.program.reason][point.name] = None
+    return [
+        f"engine:   {engine} for {', '.join(learners)}, because {reason}"
+        for (engine, reason), learners in names.items()
     ]
 
 

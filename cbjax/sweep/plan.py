@@ -60,7 +60,9 @@ def make_plan(sweep: Sweep, devices: Devices) -> Plan:
     """Group, check and tile the points. Raises `InputError` for what cannot run or fit."""
     _result_bytes(sweep, num_records=4)  # The fewest there can be: refuse a huge grid at once.
     traced: dict[Any, Program] = {}
-    grids = {_grid(sweep, points, devices, traced): points for points in _groups(sweep)}
+    groups = list(_groups(sweep))
+    share = devices._replace(cores=math.ceil(devices.cores / len(groups)))
+    grids = {_grid(sweep, points, share, traced): points for points in groups}
     size = _result_bytes(sweep, len({name for grid in grids for name in grid.program.records}))
     by_point = {int(point): grid for grid, points in grids.items() for point in points.flat}
     grid_of = [by_point[index] for index in range(len(sweep.points))]
@@ -71,7 +73,9 @@ def make_plan(sweep: Sweep, devices: Devices) -> Plan:
         # Code that no fingerprint covers gets a name that no other run will ask for.
         behaviour = code.fingerprint, grid.program.records, versions(), code.is_opaque and this_run
         leaves = describe.leaves((point.env, point.learner))  # Settings, and what they derive.
-        ids.append(digest(env, learner, leaves, grid.rounds.tolist(), behaviour))
+        ids.append(
+            digest(env, learner, leaves, grid.rounds.tolist(), behaviour, grid.program.engine)
+        )
         declared = {} if point.source is point.env else describe(point.source)
         settings.append({"env": env | declared, "learner": learner, "horizon": point.horizon})
         if feedback := feedback_of(point.learner):

@@ -88,6 +88,7 @@ def assemble(plan: Plan, store: Store) -> "xarray.Dataset":
     columns = coordinates(plan) | {
         "regret_kind": kinds,
         "theorem": np.array([grid.program.theorem for grid in plan.grid_of]),
+        "engine": np.array([grid.program.engine for grid in plan.grid_of]),
         "settings": np.array([json.dumps(settings) for settings in plan.settings], object),
     }
     labels: dict[str, Any] = {name: ("point", values) for name, values in columns.items()}

@@ -37,6 +37,7 @@ def run(
     scheduler: str | None = None,
     progress: bool = False,
     outputs: bool = True,
+    engine: str | None = None,
 ) -> "xarray.Dataset":
     """Run a sweep and return its results. Failed trials are marked in `failed_at`.
 
@@ -49,10 +50,12 @@ def run(
         progress: Whether to show progress on standard error.
         outputs: Whether to write the summary, figures and report beside `results.nc`. If not,
             those of an earlier run are removed.
+        engine: Overrides the sweep's engine: "auto", "vector" or "xla".
     """
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
-        job = stack.enter_context(open_job(spec.read(sweep, seeds), folder, scheduler, progress))
+        read = spec.read(sweep, seeds, engine)
+        job = stack.enter_context(open_job(read, folder, scheduler, progress))
         with job.exclusive():
             job.play()
             return job.finish(outputs and out is not None)[0]
@@ -169,6 +172,7 @@ def open_job(
     scheduler: str | None,
     progress: bool,
     comparison: Comparison | None = None,
+    is_sharded: bool = False,
 ) -> Generator[Job]:
     """Check everything that can be checked before any work, writing nothing."""
     _check_folder(out)
@@ -180,6 +184,8 @@ def open_job(
         )
         searches = _searches(sweep, out)
         devices = Devices.local() if cluster is None else cluster.devices()
+        if is_sharded:  # Shards must agree on the tiles, whatever cores each has.
+            devices = devices._replace(cores=1)
         tuning = _tuning(sweep, devices, out)
         sweep = tuning.chosen() if tuning else searches.outline() if searches else sweep
         if comparison is not None:

@@ -30,7 +30,7 @@ class Searches:
     """A sweep's searches, checked but not yet run."""
 
     def __init__(self, sweep: Sweep) -> None:
-        self._sweep, self._arena = sweep, Arena(sweep.options.dtype)
+        self._sweep, self._arena = sweep, Arena(sweep.options.dtype, sweep.options.engine)
         self._ladders: list[tuple[Claim, list[Point], list[Hunt]]] = []
         claims, seen = read_claims(sweep.claims), set()
         for position, claim in enumerate(claims, 1):
@@ -102,6 +102,7 @@ class Searches:
                     "seeds": sweep.seeds,
                     "horizon": point.horizon,
                     "dtype": sweep.options.dtype,
+                    "engine": sweep.options.engine,
                 }
                 text = sweep_file(point.env, point.name, point.learner, out / "hard", notes, **keys)
                 files[f"hard/{stems[point.name]}-{row}.toml"] = text.encode()

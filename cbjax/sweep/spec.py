@@ -31,6 +31,7 @@ KEYS = {
     "checkpoints": f"how many log-spaced rounds to record (default {checks.DEFAULT_CHECKPOINTS})",
     "regrets": "the notions of regret to record (default: all that apply)",
     "dtype": '"float32" (default) or "float64"',
+    "engine": '"auto" (default), "vector" or "xla": what plays the trials',
     "imports": "the folder in which to look for a `module:Class` (default: the file's own)",
 }
 _TOP_LEVEL = {"seeds", "horizon", "env", "checkpoints", "dtype", "feedback"}
@@ -71,7 +72,9 @@ class Sweep:
         return [loaded.description for loaded in self.datasets]
 
 
-def read(source: str | Path | Mapping[str, Any], seeds: int | None = None) -> Sweep:
+def read(
+    source: str | Path | Mapping[str, Any], seeds: int | None = None, engine: str | None = None
+) -> Sweep:
     """The sweep in a file, in a bundled sweep of this name, or in a table."""
     if isinstance(source, Mapping):
         table, folder, title = dict(source), Path(), "sweep"
@@ -83,6 +86,7 @@ def read(source: str | Path | Mapping[str, Any], seeds: int | None = None) -> Sw
         if key not in KEYS:
             raise unknown("key", key, KEYS)
     table["seeds"] = table.get("seeds", 32) if seeds is None else seeds
+    table |= {} if engine is None else {"engine": engine}
     claims = table.get("claims", [])
     if not (isinstance(claims, list) and all(isinstance(claim, Mapping) for claim in claims)):
         raise InputError("each claim is a table of its own, under the heading [[claims]]")
@@ -94,6 +98,7 @@ def read(source: str | Path | Mapping[str, Any], seeds: int | None = None) -> Sw
             checks.regret_notions(table.get("regrets", NOTIONS)),
             checks.whole_number("checkpoints", count, 1, checks.MAX_CHECKPOINTS),
             dtype=checks.float_type(table.get("dtype", "float32")),
+            engine=checks.engine_name(table.get("engine", "auto")),
         ),
     }
     expansion = _Expansion(table, folder)

@@ -163,9 +163,9 @@ class Code:
     def binary(self, name: str, left: Value, right: Value) -> Value:
         """Arithmetic, a comparison or a shift. Integers that are known are worked out here."""
         kind, dtype = left.dtype.kind, BOOL if name in _COMPARISONS else left.dtype
-        if kind != "f" and left.known is not None and right.known is not None:
-            if folded := _ARITHMETIC.get(name) or _BITWISE.get(name) or _COMPARISONS.get(name):
-                return self.constant(folded([left.known], [right.known])[0], dtype)
+        folded = _ARITHMETIC.get(name) or _BITWISE.get(name) or _COMPARISONS.get(name)
+        if folded and kind != "f" and left.known is not None and right.known is not None:
+            return self.constant(folded([left.known], [right.known])[0], dtype)
         if name in _COMPARISONS and kind == "f":
             name = "fcmp une" if name == "ne" else f"fcmp o{name}"
         elif name in _COMPARISONS:

@@ -154,7 +154,10 @@ _TAIL = (
 
 def _erf_inv(x: Value) -> Value:
     w = 0 - _log(1 - x * x)
-    centre, tail = _polynomial(w - 2.5, _CENTRE), _polynomial(x.code.intrinsic("sqrt", w) - 3, _TAIL)
+    centre, tail = (
+        _polynomial(w - 2.5, _CENTRE),
+        _polynomial(x.code.intrinsic("sqrt", w) - 3, _TAIL),
+    )
     return x * (w < 5).where(centre, w.equals(np.inf).where(w, tail))
 
 

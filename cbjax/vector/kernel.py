@@ -74,7 +74,10 @@ class Kernel:
         emitter = Emitter(graph, [is_so and width > 1 for is_so in varies], width)
         self._given, self._results = emitter.given, emitter.results
         self._lanes = {node: emitter.lanes(node) for node in (*self._given, *self._results)}
-        self.scratch_bytes = emitter.scratch.size
+        self._scratch_bytes = emitter.scratch.size
+        held = sum(x.size * x.dtype.itemsize * lanes for x, lanes in self._lanes.items())
+        self.bytes = self._scratch_bytes + held
+        """The memory that a call needs."""
         run = f"define internal void @run(ptr %arrays, ptr noalias %scratch) {_TRAITS} {{"
         entry = _ENTRIES[platform.machine().lower()]
         lines = [*sorted(emitter.code.declarations), run, emitter.code.text(), "ret void }", entry]
@@ -87,10 +90,12 @@ class Kernel:
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         """An input that varies, and every output, has a first axis of lanes."""
         given = [self._laid_out(node, inputs) for node in self._given]
-        results = {x: np.empty((*x.shape, self._lanes[x]), in_memory(x.dtype)) for x in self._results}
+        results = {
+            x: np.empty((*x.shape, self._lanes[x]), in_memory(x.dtype)) for x in self._results
+        }
         arrays = [*given, *results.values()]
         pointers = np.array([array.ctypes.data for array in arrays], np.uintp)
-        scratch = np.empty(self.scratch_bytes + ALIGNMENT, np.uint8)
+        scratch = np.empty(self._scratch_bytes + ALIGNMENT, np.uint8)
         self._call(pointers.ctypes.data, scratch.ctypes.data + -scratch.ctypes.data % ALIGNMENT)
         outputs = [results[node].astype(node.dtype, copy=False) for node in self._outputs]
         outputs = [x.transpose(-1, *range(x.ndim - 1)) for x in outputs]

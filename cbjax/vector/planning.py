@@ -30,7 +30,9 @@ class Plan:
         for node in self.needed:
             for source in _sources(node):
                 self._readers[source].append(node)
-        self.varying = self._reached(x for x, is_in in zip(graph.inputs, varies, strict=True) if is_in)
+        self.varying = self._reached(
+            x for x, is_in in zip(graph.inputs, varies, strict=True) if is_in
+        )
         self.stored: set[Node] = set()
         self.tables: set[Node] = set()
         """Arrays whose rows are read at an index that varies, and which no loop changes."""
@@ -87,7 +89,11 @@ class Plan:
             is_row = table.region is node.region and 2 * node.size <= table.size
             is_gather = any(start in self.varying or start.size > 1 for start in starts)
             return is_row or (is_gather and (self._is_reused(node) or node in self.varying))
-        if node.op == "map" and node.detail in _COMPARISONS and not any(at == _SHARED[0] for at, *_ in uses):
+        if (
+            node.op == "map"
+            and node.detail in _COMPARISONS
+            and not any(at == _SHARED[0] for at, *_ in uses)
+        ):
             return False  # Comparing again is as quick as reading the answer.
         return node.op == "map" and self._is_reused(node)
 

@@ -303,9 +303,8 @@ def _scatter(
     update_jaxpr: Any,
     update_consts: Any,
 ) -> Node:
-    if function == "second" and update_jaxpr is not None:
-        if update_jaxpr.outvars != update_jaxpr.invars[1:]:
-            raise Uncovered("a scatter that applies a function")
+    if function == "second" and update_jaxpr and update_jaxpr.outvars != update_jaxpr.invars[1:]:
+        raise Uncovered("a scatter that applies a function")
     d = dimension_numbers
     batched = dict(zip(d.operand_batching_dims, d.scatter_indices_batching_dims, strict=True))
     layout = d.update_window_dims, d.inserted_window_dims, d.scatter_dims_to_operand_dims

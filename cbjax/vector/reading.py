@@ -33,7 +33,7 @@ _HINTS = {
 
 def read(jaxpr: Any) -> Graph:
     """The graph of a closed jaxpr."""
-    if not jax.config.jax_threefry_partitionable:
+    if not jax.threefry_partitionable.value:
         raise Uncovered("random bits with jax_threefry_partitionable off")
     graph = Graph()
     inputs = [graph.input(aval.shape, primitives.stored_as(aval.dtype)) for aval in jaxpr.in_avals]

@@ -119,7 +119,9 @@ class Reduction:
                 if part is None:
                     total = self._with_run(total, place, first, count)
                 elif part < count:
-                    total = self._combine(total, *self._term(place, first | {axis: first[axis] + part}))
+                    total = self._combine(
+                        total, *self._term(place, first | {axis: first[axis] + part})
+                    )
                 later.append(total)
         return later
 
@@ -127,9 +129,13 @@ class Reduction:
         """A last, short run reaches back over terms that are already in, and drops them."""
         code, axis = self._code, self._parted
         assert axis is not None
-        factors = self._term(place, first | {axis: first[axis] + (count - _PARTS) + Index.run(_PARTS)})
+        factors = self._term(
+            place, first | {axis: first[axis] + (count - _PARTS) + Index.run(_PARTS)}
+        )
         if count == _PARTS:
             return self._combine(total, *factors)
         turned = [*range(count, _PARTS), *range(count)]
         later = self._combine(code.shuffle(total, None, turned), *factors)
-        return code.shuffle(later, total, [*range(_PARTS - count, _PARTS), *range(_PARTS + count, 2 * _PARTS)])
+        return code.shuffle(
+            later, total, [*range(_PARTS - count, _PARTS), *range(_PARTS + count, 2 * _PARTS)]
+        )

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from cbjax.vector import matrices
+
 _RANKED = 24  # Up to so many elements, comparing all pairs is quicker than merging.
 
 
@@ -16,7 +18,7 @@ def _running(combine: Callable[..., Array], x: Array, *, axis: int, reverse: boo
         return x
     rows = jnp.moveaxis(x, axis, 0)
 
-    def step(loop: tuple[Array, Array], row: Array) -> tuple[Any, Array]:
+    def step(loop: tuple[Any, Array], row: Array) -> tuple[Any, Array]:
         total = jnp.where(loop[0], row, combine(loop[1], row))
         return (False, total), total
 
@@ -57,7 +59,9 @@ def _order_by_merging(*keys: Array) -> Array:
     size = len(keys[0])
 
     def at(columns: Sequence[Array], place: Array) -> list[Array]:
-        return [lax.dynamic_slice(c, [place], [1], allow_negative_indices=False)[0] for c in columns]
+        return [
+            lax.dynamic_slice(c, [place], [1], allow_negative_indices=False)[0] for c in columns
+        ]
 
     def merge_runs(columns: Any, run: Array) -> tuple[Any, None]:
         def take_next(left: Array, place: Array) -> tuple[Array, Any]:
@@ -104,6 +108,9 @@ RULES: dict[str, Callable[..., Any]] = {
     "eq_to": lambda x, y: _in_order(x) == _in_order(y),
     "le_to": lambda x, y: _in_order(x) <= _in_order(y),
     "lt_to": lambda x, y: _in_order(x) < _in_order(y),
+    "cholesky": matrices.cholesky,
+    "lu": matrices.lu,
+    "triangular_solve": matrices.triangular_solve,
     "sort": _sort,
     "top_k": _top_k,
 }

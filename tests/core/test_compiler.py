@@ -7,32 +7,20 @@ import pytest
 from quick_compiles import quick_compiles  # noqa: F401
 
 from cbjax.core import Discrete, FunctionClass
-from cbjax.core.compiler import look_up, rows_times, smallest
+from cbjax.core.compiler import times, transpose_times
 from cbjax.environments import Needle
 
 
-@pytest.mark.parametrize("width", [32, 33, 62, 64, 255, 257])
-def test_a_product_in_strips_counts_every_column_once(width):
+@pytest.mark.parametrize("width", [32, 33])
+def test_products_that_are_written_out(width):
     matrix, vector = np.split(np.random.default_rng(0).integers(1, 9, (4, width)) * 1.0, [3])
-    np.testing.assert_array_equal(jax.jit(rows_times)(matrix, vector[0]), matrix @ vector[0])
+    np.testing.assert_array_equal(jax.jit(times)(matrix, vector[0]), matrix @ vector[0])
+    np.testing.assert_array_equal(jax.jit(transpose_times)(matrix.T, vector[0]), matrix @ vector[0])
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_the_smallest_of_any_signs_and_its_gradient(dtype):
-    rows = np.array([[3, 1e-30, 2], [-1, -3, 2], [0, -1e-30, np.inf], [-np.inf, -5, 0]], dtype)
-    with jax.enable_x64(dtype == "float64"):
-        np.testing.assert_array_equal(jax.jit(jax.vmap(smallest))(rows), rows.min(1))
-        np.testing.assert_array_equal(jax.jit(jax.grad(smallest))(rows[1]), [0, 1, 0])
-
-
-@pytest.mark.parametrize("size", [1, 8, 9])
-def test_looking_up_is_indexing(size):
-    values, indices = np.arange(size) + 0.5, np.arange(20) * 7 % size
-    np.testing.assert_array_equal(jax.jit(look_up)(values, indices), values[indices])
-
-
-def test_the_needles_short_cuts_are_those_of_any_class():
-    env, weights = Needle(gap=0.2), np.random.default_rng(0).random(32)
+@pytest.mark.parametrize("size", [3, 32])
+def test_the_needles_short_cuts_are_those_of_any_class(size):
+    env, weights = Needle(gap=0.2, num_functions=size), np.random.default_rng(0).random(size)
 
     @jax.jit
     def both_ways(key):

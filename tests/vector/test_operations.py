@@ -162,7 +162,14 @@ def test_random_numbers_are_jaxs_own():
 def test_shapes(shape):
     def function(x, y):
         return (
-            *(x.T, x[::-1], x[1:, ::2], x.reshape(-1)[3:], x.T.reshape(shape) + y, x[None, :, None]),
+            *(
+                x.T,
+                x[::-1],
+                x[1:, ::2],
+                x.reshape(-1)[3:],
+                x.T.reshape(shape) + y,
+                x[None, :, None],
+            ),
             *(jnp.concatenate([x, y + 1]), jnp.concatenate([x, y[:, :1], y[:, :0]], 1)),
             *(jnp.stack([x, y], -1), jnp.unstack(x), jnp.split(y, [1], 1), jnp.tile(x, (2, 3))),
             *(lax.pad(x, y[0, 0], [(1, 2, 0), (-1, 3, 0)]), jnp.roll(x, 1, 1), jnp.tril(y)),
@@ -268,6 +275,25 @@ def test_a_lane_that_has_left_a_branch_cannot_keep_a_loop_in_it_going():
         return lax.while_loop(lambda s: s[0] != 1, lambda s: (s[0] // 2, s[1] + 1), (n, 0))[1]
 
     assert_agree(lambda n: lax.cond(n > 0, halvings, lambda _: -1, n), edges("int32"))
+
+
+@pytest.mark.parametrize("size", [1, 3, 18])
+def test_factoring_and_solving(size):
+    def function(x, y):
+        positive = x @ x.T + size * jnp.eye(size)
+        solves = [
+            lax.linalg.triangular_solve(
+                positive + x, y, left_side=left, lower=low, transpose_a=turn, unit_diagonal=unit
+            )
+            for left, low, turn in itertools.product([False, True], repeat=3)
+            for unit in [False, True][: 1 + (size < 10)]
+        ]
+        factors = jnp.linalg.cholesky(jnp.stack([positive, -positive])), lax.linalg.lu(x)
+        singular = lax.linalg.lu(jnp.zeros_like(x)), jnp.isfinite(jnp.linalg.inv(0 * x))
+        return solves, factors, singular, jnp.linalg.solve(positive, y), jnp.linalg.slogdet(x)
+
+    matrices = normal(size, size), normal(size, size, seed=1)
+    assert_agree(function, *matrices, rtol=1e-3, atol=1e-4, **BOTH)
 
 
 def test_gradients_and_solvers_are_programs_too():

@@ -20,6 +20,7 @@ from cbjax.simulator.run import Run
 from cbjax.simulator.simulate import simulate
 from cbjax.testing import contract
 from cbjax.testing.contract import require
+from cbjax.testing.engines import require_same_play
 from cbjax.testing.hard_instances import search_for_violation, warn_of_vacuous_bound
 
 _SEEDS = 8
@@ -36,11 +37,12 @@ def check_learner(
     """Raise `AssertionError`, saying why, unless the learner keeps its contract.
 
     It sees only the played action's loss, keeps its state's shape, and plays distributions. Its
-    bits depend neither on its lane in a sweep nor on stopping at an odd round and resuming. Its
-    mean regret over 8 seeds is not significantly above its `bound`. An easy instance cannot test a
-    bound, so a short search then looks for a hard one with the same promises. It warns if the
-    bound is above the largest possible regret wherever it looks. A learner that declares masks
-    never plays an absent action, of `env` or of `Sleeping` over the default environment.
+    bits depend neither on its lane in a sweep nor on stopping at an odd round and resuming. It
+    plays the same on both engines. Its mean regret over 8 seeds is not significantly above its
+    `bound`. An easy instance cannot test a bound, so a short search then looks for a hard one with
+    the same promises. It warns if the bound is above the largest possible regret wherever it
+    looks. A learner that declares masks never plays an absent action, of `env` or of `Sleeping`
+    over the default environment.
 
     Args:
         learner: The learner.
@@ -84,6 +86,8 @@ def check_learner(
         if over:
             first, last = (_lane(run.state.player, lane) for lane in (0, 2))
             _require_same_bits(first, last, "its lane in a sweep")
+        if run.engine == "vector":
+            require_same_play(play, horizon)
         _require_bound(run)
         is_tested = not search or search_for_violation(learner, env, is_free, dtype)
         if not is_tested and (run.bound >= run.rounds).all():

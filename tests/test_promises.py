@@ -25,7 +25,7 @@ RELEASES = sorted((ROOT / "tests" / "releases").iterdir())
 
 # A package may import those on earlier lines.
 LAYERS = [
-    {"_version", "core"},
+    {"_version", "core", "vector"},
     {"environments", "rules"},
     {"oracles"},
     {"learners", "datasets"},

@@ -16,7 +16,7 @@ from cbjax.core.terminal import say, say_table
 from cbjax.simulator.workers import tune_cpu
 from cbjax.sweep.process import run_command
 
-PARTS = ("peers", "widths", "learners", "latency", "scale")
+PARTS = ("seeds", "peers", "widths", "learners", "latency", "scale")
 _PEER_OF = {
     "digits": "Vowpal Wabbit",
     "single": "Vowpal Wabbit",
@@ -29,6 +29,20 @@ _PEER_OF = {
 _RUNS = 3
 
 Rows = Iterator[tuple[str, ...]]
+
+
+def _over_seeds(scale: int) -> Rows:
+    yield "million rounds/s", "by default", "under XLA", "NumPy"
+    scripts = {"digits": peers.numpy_digits(), "exp4": peers.numpy_exp4()}
+    forced = workloads.over_seeds(scale, "xla")
+    for name, job in workloads.over_seeds(scale, "auto").items():
+        jobs = {"auto": job, "xla": forced[name]}
+        jobs |= {"numpy": scripts[name]} if name in scripts else {}
+        rates = timing.rates(jobs, repeats=3)
+        cells = (
+            f"{rates[key] / 1e6:.3g}" if key in rates else "" for key in ("auto", "xla", "numpy")
+        )
+        yield name, *cells
 
 
 def _beside_peers(scratch: Path, scale: int) -> Rows:
@@ -101,6 +115,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         command = commands.Command(Path(folder))
         tables = {
+            "seeds": _over_seeds(scale),
             "peers": _beside_peers(Path(folder), scale),
             "widths": _widths(scale),
             "learners": _every_learner(scale),

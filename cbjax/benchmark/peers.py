@@ -116,3 +116,50 @@ def numba_needle() -> Job:
     needles = np.random.default_rng(0).integers(0, 4, (256, 32, 1))
     table = np.where(needles == np.arange(4), 0.45, 0.5)
     return Job(lambda: [run(table, 16_384, 500.0) for _ in range(8)], 8 * 16_384)
+
+
+def _drawn(probs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An action for each row of probabilities."""
+    passed = probs.cumsum(1) < rng.random((len(probs), 1), np.float32)
+    return np.minimum(passed.sum(1), probs.shape[1] - 1)
+
+
+def numpy_digits() -> Job:
+    """SquareCB with gradient descent on the digits, as a NumPy script over 64 trials at once."""
+    pixels, labels = _rows(1797)
+    pixels, rounds, trials = pixels.astype(np.float32), 2000, np.arange(64)
+    norms = (pixels**2).sum(1)
+
+    def call() -> None:
+        rng, weights = np.random.default_rng(0), np.zeros((len(trials), 10, 64), np.float32)
+        for _ in range(rounds):
+            rows = rng.integers(len(labels), size=len(trials))
+            x = pixels[rows]
+            predicted = 0.5 + (weights @ x[:, :, None])[:, :, 0]
+            best = predicted.argmin(1)
+            probs = 1 / (10 + 300 * (predicted - predicted[trials, best, None]))
+            probs[trials, best] += 1 - probs.sum(1)
+            action = _drawn(probs, rng)
+            error = predicted[trials, action] - (action != labels[rows])
+            weights[trials, action] -= (0.2 * error / norms[rows])[:, None] * x
+
+    return Job(call, rounds * len(trials))
+
+
+def numpy_exp4() -> Job:
+    """Exp4 on a needle with N = 32 and K = 4, as a NumPy script over 64 trials at once."""
+    rounds, trials = 2000, np.arange(64)
+    table = np.random.default_rng(0).integers(4, size=(len(trials), 256, 32))
+
+    def call() -> None:
+        rng, losses = np.random.default_rng(0), np.zeros((len(trials), 32), np.float32)
+        for _ in range(rounds):
+            advice = table[trials, rng.integers(256, size=len(trials))]
+            weights = np.exp(-0.004 * (losses - losses.min(1, keepdims=True)))
+            mass = np.bincount((advice + 4 * trials[:, None]).ravel(), weights.ravel(), 256)
+            probs = mass.reshape(-1, 4) / weights.sum(1, keepdims=True)
+            action = _drawn(probs, rng)
+            loss = rng.random(len(trials)) < 0.5 - 0.05 * (action == advice[:, 0])
+            losses += (advice == action[:, None]) * (loss / probs[trials, action])[:, None]
+
+    return Job(call, rounds * len(trials))

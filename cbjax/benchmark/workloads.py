@@ -53,6 +53,28 @@ def headline(scale: int) -> dict[str, Job]:
     }
 
 
+def over_seeds(scale: int, engine: str) -> dict[str, Job]:
+    """The commonest job, one learner on many seeds, for ten pairings from small to large."""
+    needle, squarecb = environments.Needle(gap=0.05), learners.SquareCB()
+    narrow = environments.Linear(num_actions=4, dimension=8)
+    pairings = {
+        "ucb1": (environments.Bandit(), learners.UCB1()),
+        "exp3": (environments.Bandit(), learners.Exp3()),
+        "tables": (environments.FiniteClass(num_functions=8, num_contexts=2), squarecb),
+        "fastcb": (environments.SmallLossNeedle(), learners.FastCB()),
+        "needle": (needle, squarecb),
+        "exp4": (needle, learners.Exp4()),
+        "ridge": (narrow, squarecb),
+        "linucb": (narrow, learners.LinUCB()),
+        "ogd": (environments.Linear(num_actions=10, dimension=20), _DESCENT),
+        "digits": (digits(), _DESCENT),
+    }
+    return {
+        name: _job(env, learner, 100_000, 64 * scale, engine=engine)
+        for name, (env, learner) in pairings.items()
+    }
+
+
 def at_width(width: int, scale: int) -> Job:
     """`digits`, with so many columns of noise in place of its pixels."""
     features = np.random.default_rng(0).normal(size=(len(digits().labels), width))

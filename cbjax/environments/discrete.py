@@ -30,11 +30,12 @@ class NeedleFunctions(FunctionClass):
 
     def _mix(self, context: Context, weights: Array, g: Callable[[Array], Array]) -> Array:
         best, other = (g(jnp.asarray(level, float)) for level in (self.best, self.other))
-        advice, count = self.policies(context), context.num_actions
-        if count < self.size:  # Regressors that agree here count as one.
-            actions = jnp.arange(count, dtype=jnp.int32)
-            advice, weights = actions, jnp.where(advice == actions[:, None], weights, 0).sum(-1)
-        return (weights * needle(advice, count, best, other).T).sum(-1)
+        actions = jnp.arange(context.num_actions, dtype=jnp.int32)
+        mass = jnp.where(self.policies(context) == actions[:, None], weights, 0).sum(-1)
+        # Taking most of the mass from the whole would leave only rounding error.
+        is_most = 2 * mass > mass.sum()
+        rest = jnp.where(is_most, jnp.where(is_most, 0, mass).sum(), mass.sum() - mass)
+        return best * mass + other * rest
 
 
 def needle(action: Array, num_actions: int, best: Scalar, other: Scalar) -> Array:

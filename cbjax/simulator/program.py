@@ -136,7 +136,7 @@ class Program:
                 code = frozen(loops.in_short_blocks)
                 return cls(
                     code,
-                    vector.read(code.jaxpr),
+                    _graph_of(code),
                     "it covers the code, and the state is small",
                     **facts,
                 )
@@ -163,6 +163,12 @@ class Program:
     @property
     def records(self) -> tuple[str, ...]:
         return tuple(self.advance.shapes[2])
+
+
+@functools.lru_cache(maxsize=256)
+def _graph_of(code: Frozen) -> vector.Graph:
+    """Equal traces share a graph, and so the code that is compiled from it."""
+    return vector.read(code.jaxpr)
 
 
 def _reason_for_xla(options: Options, platform: str, state_bytes: int) -> str:

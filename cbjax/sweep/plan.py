@@ -19,6 +19,7 @@ from cbjax.sweep.plug_ins import blaming
 from cbjax.sweep.spec import Sweep
 
 _TILE_WORK = 2**23  # About a second of one core.
+_TRIALS_IN_A_TURN = 4  # In the lanes of a vector, so many take about as long as one.
 _SEED_PARTS = 8  # Seeds are split at least this finely, so that a small sweep fills the cores.
 
 
@@ -89,7 +90,9 @@ def make_plan(sweep: Sweep, devices: Devices) -> Plan:
 
 def work(grid: Grid) -> float:
     """A rough cost of one batch, in rounds of a light learner."""
-    return math.prod(grid.widths) * grid.horizon * (1 + grid.program.state_bytes / 4096)
+    trials = math.prod(grid.widths)
+    turns = math.ceil(trials / _TRIALS_IN_A_TURN) if grid.program.engine == "vector" else trials
+    return turns * grid.horizon * (1 + grid.program.state_bytes / 4096)
 
 
 def _result_bytes(sweep: Sweep, num_records: int) -> int:

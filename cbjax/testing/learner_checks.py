@@ -87,7 +87,7 @@ def check_learner(
             first, last = (_lane(run.state.player, lane) for lane in (0, 2))
             _require_same_bits(first, last, "its lane in a sweep")
         if run.engine == "vector":
-            require_same_play(play, horizon)
+            require_same_play(env, learner, horizon, dtype)
         _require_bound(run)
         is_tested = not search or search_for_violation(learner, env, is_free, dtype)
         if not is_tested and (run.bound >= run.rounds).all():

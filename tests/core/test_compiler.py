@@ -18,18 +18,19 @@ def test_products_that_are_written_out(width):
     np.testing.assert_array_equal(jax.jit(transpose_times)(matrix.T, vector[0]), matrix @ vector[0])
 
 
-@pytest.mark.parametrize("size", [3, 32])
-def test_the_needles_short_cuts_are_those_of_any_class(size):
-    env, weights = Needle(gap=0.2, num_functions=size), np.random.default_rng(0).random(size)
+@pytest.mark.parametrize("spread", [1, 100])
+def test_the_needles_short_cuts_are_those_of_any_class(spread):
+    env, weights = Needle(gap=0.2), np.random.default_rng(0).random(32) ** spread
+
+    def steep(loss):
+        return jnp.exp(spread * loss)
 
     @jax.jit
     def both_ways(key):
         functions = env.problem(env.instance(key, 10), 10).functions
         context = Discrete(num_actions=4, id=jnp.int32(5), num_contexts=256)
         return [
-            jnp.append(
-                cls._at(functions, context, 2), cls._mix(functions, context, weights, jnp.exp)
-            )
+            jnp.append(cls._at(functions, context, 2), cls._mix(functions, context, weights, steep))
             for cls in (type(functions), FunctionClass)
         ]
 

@@ -7,7 +7,6 @@ import pytest
 
 import cbjax
 from cbjax.core import sampling
-from cbjax.core.compiler import add_to_row
 
 SAMPLERS = [cbjax.sample, sampling._sample_at_once]  # The CPU's form, and the accelerators'.
 
@@ -74,15 +73,3 @@ def test_rounding_many_equal_probabilities_keeps_a_distribution():
     probs = cbjax.round_to_grid(jnp.full(50_000, 1 / 50_000))
     assert probs.min() > 0
     assert np.asarray(probs, float).sum() == 1
-
-
-def test_adding_to_a_row_under_nested_maps_and_gradients():
-    rng = np.random.default_rng(0)
-    tables, changes = rng.random((2, 3, 4, 5)), rng.random((2, 5))
-    rows = rng.integers(4, size=(2, 3))
-    expected = tables + np.eye(4)[rows][..., None] * changes[:, None, None]
-    added = jax.jit(jax.vmap(jax.vmap(add_to_row, (0, 0, None))))(tables, rows, changes)
-    np.testing.assert_allclose(added, expected, rtol=1e-6)
-
-    gradient = jax.grad(lambda change: (add_to_row(jnp.eye(2), 1, change) ** 2).sum())
-    assert gradient(jnp.array([1.0, 2.0])).tolist() == [2, 6]

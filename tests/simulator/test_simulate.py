@@ -12,7 +12,7 @@ from cbjax import InputError, simulate
 from cbjax.environments import Agnostic, Bandit, Dataset, Needle
 from cbjax.learners import SquareCB, Uniform
 from cbjax.oracles import OGD
-from cbjax.simulator import grid, maps
+from cbjax.simulator import engines, grid, maps
 from cbjax.testing import replay
 
 NEEDLE = Needle(num_actions=3, num_functions=8, num_contexts=16, gap=0.2)
@@ -111,13 +111,17 @@ def test_a_grid_keeps_the_order_of_its_axes_and_resumes_to_the_same_bits():
         simulate(NEEDLE, SquareCB(rule=cbjax.rules.Greedy()), state=stopped.state, **settings)
 
 
-def test_new_numbers_seeds_and_horizons_do_not_compile():
-    simulate(NEEDLE, SquareCB(), horizon=100, over=GRID)
-    compiled = maps.compiled("cpu")._cache_size()
-    simulate(NEEDLE, SquareCB(), horizon=100, seeds=[9], over=GRID)
+@pytest.mark.parametrize("engine", ["vector", "xla"])
+def test_new_numbers_seeds_and_horizons_do_not_compile(engine):
+    def compiled():
+        return maps.compiled("cpu")._cache_size(), engines._kernel.cache_info().misses
+
+    simulate(NEEDLE, SquareCB(), horizon=100, over=GRID, engine=engine)
+    before = compiled()
+    simulate(NEEDLE, SquareCB(), horizon=100, seeds=[9], over=GRID, engine=engine)
     other = {"learner.gamma": [1, 2, 3], "env.gap": [0.05, 0.4]}
-    simulate(NEEDLE.replace(epsilon=0.01), SquareCB(), horizon=170, over=other)
-    assert maps.compiled("cpu")._cache_size() == compiled
+    simulate(NEEDLE.replace(epsilon=0.01), SquareCB(), horizon=170, over=other, engine=engine)
+    assert compiled() == before
 
 
 def test_wide_batches_with_padding_agree_with_narrow_ones(monkeypatch):

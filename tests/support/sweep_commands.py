@@ -57,7 +57,7 @@ def wait_until(condition, *processes):
 def assert_same_bits(folder, other):
     first, second = load(folder), load(other)
     assert set(first.data_vars) == set(second.data_vars)
-    for name in first.data_vars:
+    for name in set(first.data_vars) - {"batch_width"}:  # That one follows the cores.
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
 
 

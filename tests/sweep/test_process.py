@@ -54,12 +54,12 @@ def test_toml_that_nothing_could_hold_is_refused_before_any_work(text, message, 
 def test_users_text_cannot_steer_the_terminal_and_a_damaged_cache_mends_itself(tmp_path):
     file = write(tmp_path, BASE + 'learners."a\\u001b[2Jb".kind = "uniform"')
     cache = environment(JAX_COMPILATION_CACHE_DIR=str(tmp_path / "cache"))
-    output = command(file, "--out", tmp_path / "first", env=cache)
+    output = command(file, "--out", tmp_path / "first", "--engine", "xla", env=cache)
     assert "a\\x1b[2Jb" in output and "\x1b" not in output
 
     entry = max((tmp_path / "cache").iterdir(), key=lambda path: path.stat().st_size)
     entry.write_bytes(entry.read_bytes()[:100])
-    assert "cache" not in command(file, "--dry-run", env=cache)
+    assert "cache" not in command(file, "--dry-run", "--engine", "xla", env=cache)
     assert entry.stat().st_size > 100
 
 

@@ -81,7 +81,6 @@ horizon = [100, 4e2]
     np.testing.assert_allclose(mine.bound, direct.bound[0].reshape(6, -1), rtol=1e-6)
     assert mine["resolved.gamma"].values.tolist() == [10, 100, 1000] * 2
     assert json.loads(mine.settings.values[0])["env"]["num_actions"] == 4
-    assert (mine.batch_width == 6).all()
     assert sweep.load(tmp_path / "out").equals(results)
 
 

@@ -26,14 +26,14 @@ import cbjax
 from cbjax import sweep
 
 SWEEP = """
-seeds = 13
-horizon = 150_000
+seeds = 45
+horizon = 400_000
 env = { kind = "needle", num_functions = 8, num_contexts = 16 }
 [learners.mine]
 kind = "squarecb"
 over = { gamma = [30, 300, 3000] }
 """
-LONG_RUN = SWEEP.replace("13", "1").replace("150_000", "2_000_000_000")
+LONG_RUN = SWEEP.replace("45", "1").replace("400_000", "2_000_000_000")
 BROKEN = """
 import jax.numpy as jnp
 import cbjax
@@ -59,6 +59,10 @@ def tiles(out):
     return {path: path.stat().st_mtime_ns for path in out.glob("cbjax-tiles/tile-*.npz")}
 
 
+def trials_in(paths):
+    return sum(np.load(path)["failed_at"].size for path in paths)
+
+
 def snapshot_round(out):
     for path in out.glob("cbjax-tiles/snapshot-*.npz"):
         with np.load(path) as snapshot:
@@ -78,7 +82,7 @@ def test_kills_at_random_moments_lose_nothing(unbroken, tmp_path):
         process.communicate()
     finished = tiles(tmp_path)
     output = command(file, "--out", tmp_path)
-    assert f"Ran {3 * (13 - len(finished))} trials and reused {3 * len(finished)}" in output
+    assert f"Ran {135 - trials_in(finished)} trials and reused {trials_in(finished)}" in output
     assert finished.items() <= tiles(tmp_path).items()
     assert_same_bits(tmp_path, reference)
 
@@ -118,7 +122,7 @@ def test_two_commands_share_a_folder_and_leave_other_files_alone(unbroken, tmp_p
     for path in mine:
         path.write_text("mine")
     outputs = list(map(finish, [start(file, "--out", tmp_path) for _ in range(2)]))
-    assert sorted("Ran 39 trials" in output for output in outputs) == [False, True]
+    assert sorted("Ran 135 trials" in output for output in outputs) == [False, True]
     assert [path.read_text() for path in mine] == ["mine"] * 3
     assert_same_bits(tmp_path, reference)
 
@@ -127,11 +131,12 @@ def test_damaged_tiles_are_done_again(unbroken, tmp_path):
     file, reference = unbroken
     shutil.copytree(reference, tmp_path, dirs_exist_ok=True)
     truncated, emptied, flipped, *_ = tiles(tmp_path)
+    damaged = trials_in([truncated, emptied, flipped])
     truncated.write_bytes(truncated.read_bytes()[:-100])
     emptied.write_bytes(b"")
     numbers = np.load(flipped)["expected_regret"].tobytes()
     flipped.write_bytes(flipped.read_bytes().replace(numbers, bytes(len(numbers))))
-    assert "Ran 9 trials" in command(file, "--out", tmp_path)
+    assert f"Ran {damaged} trials" in command(file, "--out", tmp_path)
     assert_same_bits(tmp_path, reference)
 
 
@@ -164,12 +169,12 @@ def test_a_full_disk_is_reported_and_keeps_the_earlier_results(unbroken, tmp_pat
     shutil.copytree(reference, tmp_path, dirs_exist_ok=True)
     # Writes beyond this size fail as they do on a full disk: tiles fit, results.nc does not.
     limited = ["bash", "-c", 'ulimit -f 16; exec "$@"', "-", sys.executable, "-m", "cbjax.sweep"]
-    line = [*limited, file, "--out", tmp_path, "--seeds", "14"]
+    line = [*limited, file, "--out", tmp_path, "--seeds", "46"]
     ended = subprocess.run(line, env=environment(), capture_output=True, text=True, check=False)
     assert ended.returncode == 1, ended.stderr
     assert "error: [Errno 27] File too large" in ended.stderr
     assert "Traceback" not in ended.stderr
-    assert len(tiles(tmp_path)) == 14
+    assert trials_in(tiles(tmp_path)) == 138
     assert not list(tmp_path.rglob(".cbjax-partial-*"))
     assert_same_bits(tmp_path, reference)
 

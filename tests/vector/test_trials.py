@@ -19,7 +19,7 @@ from cbjax.simulator.grid import Devices, Grid
 from cbjax.simulator.lanes import Lanes
 from cbjax.simulator.program import Options
 from cbjax.testing import check_learner
-from cbjax.testing.engines import share_that_differs
+from cbjax.testing.engines import require_same_play
 
 NEEDLE = environments.Needle(num_functions=19, num_contexts=20)
 SHARED = environments.Linear(num_actions=5, dimension=21, layout="shared")
@@ -43,7 +43,7 @@ def test_every_built_in_pairing_agrees_with_xla(part):
         assert ours.engine == ("xla" if name in UNDER_XLA else "vector"), name
         if name in UNDER_XLA:
             continue
-        assert share_that_differs(play, 520) <= 0.25, name
+        require_same_play(env, learner, 520, dtype)
         # Until ties part two trials, all their records agree. Most are never parted.
         theirs = play(engine="xla")
         is_together = (ours.trace.action == theirs.trace.action).all(-1)
@@ -117,6 +117,13 @@ def test_a_failed_trial_fails_alone():
     run = simulate(NEEDLE, Breaks(), horizon=100, over=over, engine="vector")
     assert run.failed_at.tolist() == [[11, 0, 38, 0] * 4]
     np.testing.assert_array_equal(np.isnan(run.regret[..., -1]), run.failed)
+
+
+def test_a_plug_in_is_compiled_again_only_if_its_code_has_changed():
+    simulate(NEEDLE, Breaks(), horizon=5)
+    compiled = engines._kernel.cache_info().misses
+    simulate(NEEDLE, Breaks(round=20.0), horizon=9)
+    assert engines._kernel.cache_info().misses == compiled
 
 
 class Rounds(Breaks):

@@ -134,7 +134,7 @@ def test_damaged_tiles_are_done_again(unbroken, tmp_path):
     damaged = trials_in([truncated, emptied, flipped])
     truncated.write_bytes(truncated.read_bytes()[:-100])
     emptied.write_bytes(b"")
-    numbers = np.load(flipped)["expected_regret"].tobytes()
+    numbers = np.load(flipped)["expected_regret"].tobytes("A")
     flipped.write_bytes(flipped.read_bytes().replace(numbers, bytes(len(numbers))))
     assert f"Ran {damaged} trials" in command(file, "--out", tmp_path)
     assert_same_bits(tmp_path, reference)
@@ -205,7 +205,7 @@ def test_a_failed_trial_is_named_and_the_rest_complete(tmp_path):
 
 def test_a_dry_run_and_a_bad_file_write_nothing(unbroken, tmp_path):
     output = command(unbroken[0], "--out", tmp_path / "out", "--dry-run")
-    assert all(word in output for word in ("programs: 1", "39 to run", "MiB", "time:"))
+    assert all(word in output for word in ("programs: 1", "135 to run", "MiB", "time:"))
     assert "there is no file" in command("missing.toml", "--out", tmp_path / "out", status=2)
     assert not (tmp_path / "out").exists()
 

@@ -25,7 +25,7 @@ MAX_TRIAL_BYTES = 2**30
 """The most memory that one trial's instance, round or state may take."""
 
 _TRACE_ROUNDS, _TRACE_NUMBERS = 4096, 2**18  # The most that one call traces, for each trial.
-_VECTOR_STATE_BYTES = 2**20
+_VECTOR_STATE_BYTES, _VECTOR_PRODUCT = 2**20, 2**19
 
 _built_in: dict[Any, "Program"] = {}
 
@@ -133,13 +133,10 @@ class Program:
         facts.update(round_fingerprint=round.fingerprint)
         if not (reason := _reason_for_xla(options, platform, _bytes(layout))):
             try:
-                code = frozen(loops.in_short_blocks)
-                return cls(
-                    code,
-                    _graph_of(code),
-                    "it covers the code, and the state is small",
-                    **facts,
-                )
+                graph = _graph_of(code := frozen(loops.in_short_blocks))
+                if options.engine == "vector" or graph.largest_product <= _VECTOR_PRODUCT:
+                    return cls(code, graph, "it covers the code, and the sizes suit it", **facts)
+                reason = "XLA's libraries multiply large matrices faster"
             except vector.Uncovered as uncovered:
                 reason = f"the vector engine does not cover {uncovered}"
         if options.engine == "vector":

@@ -81,6 +81,8 @@ class Graph:
         self.inputs: list[Node] = []
         self.outputs: list[Node] = []
         self.count = 0
+        self.largest_product = 0
+        """The most multiplications in a product of two matrices inside a loop."""
 
     def _new(
         self, op: str, operands: Sequence[Node], shape: Shape, dtype: DTypeLike, detail: Any = None

@@ -16,6 +16,8 @@ from cbjax.vector.graph import BOOL, Axis, Graph, Node, Shape, Uncovered
 KEY, WORD = np.dtype(np.uint64), np.dtype(np.uint32)
 """A key is one integer, whose two words are those of Threefry."""
 
+_MATRIX = 8  # A factor with fewer rows or columns counts as some vectors.
+
 RULES: dict[str, Callable[..., Any]] = {}
 
 
@@ -365,6 +367,8 @@ def _dot(
         for node, labels in zip((x, y), sides, strict=True)
     ]
     summed = [axis for axis, label in enumerate(order) if label[0] == "summed"]
+    if graph.region.depth and min(math.prod(shape) // max(z.size, 1) for z in (x, y)) >= _MATRIX:
+        graph.largest_product = max(graph.largest_product, math.prod(shape))
     return graph.reduce("add", graph.map("mul", *factors), summed)
 
 
@@ -400,7 +404,17 @@ def _split_keys(graph: Graph, keys: Node, *, shape: Shape) -> Node:
 
 
 @_rule("random_bits")
-def _bits(graph: Graph, keys: Node, *, bit_width: int, shape: Shape) -> Node:
+def _bits(
+    graph: Graph,
+    keys: Node,
+    *,
+    bit_width: int,
+    shape: Shape,
+    num_streams: int = 1,
+    order: Any = None,
+) -> Node:
+    if num_streams != 1 or order is not None:
+        raise Uncovered("random bits in several streams or in another order")
     hashes = RULES["random_split"](graph, keys, shape=shape)
     if bit_width == 64:
         return hashes

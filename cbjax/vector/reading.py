@@ -3,6 +3,7 @@
 An unknown primitive, parameter or type raises `Uncovered`, so a newer JAX is never misread.
 """
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -71,6 +72,10 @@ def _apply(graph: Graph, equation: Any, operands: list[Node]) -> Sequence[Node]:
         raise Uncovered("a callback or another side effect")
     if name in _CALLS:
         return _call(graph, given[_CALLS[name]], operands)
+    if name == "call_hi_primitive":  # In newer versions of JAX, it stands for ordinary code.
+        expand = functools.partial(equation.primitive.to_lojax, **equation.params)
+        shapes = [jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype) for x in equation.invars]
+        return _call(graph, jax.make_jaxpr(expand)(*shapes), operands)
     if name in rewrites.RULES:
         _require_known(name, rewrites.RULES[name], given)
         shapes = [jax.ShapeDtypeStruct(node.shape, node.dtype) for node in operands]

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from cbjax.vector import matrices
 
+_PICKED = 64  # Up to so many of the greatest are quicker picked one by one than sorted.
 _RANKED = 24  # Up to so many elements, comparing all pairs is quicker than merging.
 
 
@@ -95,9 +96,19 @@ def _sort(*arrays: Array, dimension: int, num_keys: int, is_stable: bool) -> lis
 
 
 def _top_k(x: Array, *, k: int, axis: int = -1, is_stable: bool = True) -> list[Array]:
-    places = lax.broadcasted_iota(jnp.int32, x.shape, axis % x.ndim)
-    ordered = _sorted_by([~_in_order(x)], [x, places], axis)
-    return [lax.slice_in_dim(array, 0, k, axis=axis) for array in ordered]
+    axis, ranks = axis % x.ndim, ~_in_order(x)
+    places = lax.broadcasted_iota(jnp.int32, x.shape, axis)
+    if not 0 < k <= _PICKED < x.shape[axis]:
+        ordered = _sorted_by([ranks], [x, places], axis)
+        return [lax.slice_in_dim(array, 0, k, axis=axis) for array in ordered]
+
+    def pick_next(is_left: Array, _: None) -> tuple[Array, Array]:
+        least = jnp.where(is_left, ranks, ranks.max()).min(axis, keepdims=True)
+        place = jnp.where(is_left & (ranks == least), places, x.shape[axis]).min(axis)
+        return is_left & (places != jnp.expand_dims(place, axis)), place
+
+    picked = jnp.moveaxis(lax.scan(pick_next, jnp.ones(x.shape, bool), length=k)[1], 0, axis)
+    return [jnp.take_along_axis(x, picked, axis, mode="promise_in_bounds"), picked]
 
 
 RULES: dict[str, Callable[..., Any]] = {

@@ -235,7 +235,11 @@ def test_sorting_and_running_totals(size):
         return (
             *(jnp.sort(x), jnp.argsort(x), jnp.argsort(x.T, 0), jnp.lexsort(x), lax.top_k(x[0], 1)),
             *(jnp.cumsum(x, 1), lax.cummax(x, 1, reverse=True), lax.cummin(x), jnp.cumprod(x, 0)),
-            *(lax.top_k(x, size), jnp.searchsorted(jnp.sort(x[0]), x[1])),
+            *(
+                lax.top_k(x, size),
+                lax.top_k(x, min(size, 40)),
+                jnp.searchsorted(jnp.sort(x[0]), x[1]),
+            ),
         )
 
     assert_agree(function, with_edges(2, size))

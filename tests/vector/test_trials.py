@@ -150,6 +150,19 @@ def test_what_the_engine_does_not_cover_runs_under_xla_unless_it_was_demanded():
         play(engine="XLA")
 
 
+class Multiplies(Breaks):
+    def init(self, problem, key):
+        return jnp.eye(100)
+
+    def update(self, state, t, context, feedback):
+        return state @ state.T
+
+
+def test_products_of_large_matrices_are_left_to_xla():
+    assert simulate(NEEDLE, Multiplies(), horizon=2).engine == "xla"
+    assert simulate(NEEDLE, Multiplies(), horizon=2, engine="vector").engine == "vector"
+
+
 def grid_of(learner, seeds, settings=1, cores=1, env=NEEDLE, engine="auto"):
     variants = [learner.replace(gamma=1.0 + n) for n in range(settings)]
     lanes = Lanes.stack([env], "float32"), Lanes.stack(variants, "float32")

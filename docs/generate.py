@@ -1,4 +1,4 @@
-"""Writes the reference pages and the list of public names: `python docs/generate.py`."""
+"""Writes the reference pages: `python docs/generate.py`."""
 
 import ast
 import dataclasses
@@ -132,7 +132,7 @@ def members(cls: type, typed: bool = False) -> Iterator[tuple[str, Any]]:
                 yield f"{name}: {annotations(member.fget)['return']}" if typed else name, member
             elif inspect.isfunction(member) or isinstance(member, classmethod):
                 yield name + signature(getattr(cls, name), typed), getattr(cls, name)
-    if "__call__" in vars(cls) and Component in cls.__bases__:
+    if "__call__" in vars(cls) and not any("__call__" in vars(base) for base in cls.__mro__[1:]):
         yield "__call__" + signature(cls.__call__, typed), cls.__call__
 
 
@@ -240,28 +240,12 @@ def _command() -> Iterator[str]:
     yield from (f"| `{key}` | {meaning} |" for key, meaning in spec.KEYS.items())
 
 
-def surface() -> Iterator[str]:
-    """One line for each public name, kind, flag and key."""
-    for module, name, value in exports():
-        yield f"{module}.{heading(name, value)}"
-        if inspect.isclass(value):
-            yield from (f"{module}.{name}.{title}" for title, _ in members(value))
-            yield from (f"{module}.{name}.{field}" for field, _ in attributes(value))
-    for family, kinds in listing.families().items():
-        yield from (f"{family.__name__} kind {kind}" for kind in kinds)
-    for command in COMMANDS:
-        for action in flags(command):
-            yield from (f"flag {command} {flag}" for flag in action.option_strings)
-    yield from (f"key {key}" for key in spec.KEYS)
-
-
 def pages() -> dict[str, str]:
     """The generated files, by their paths in the repository."""
     parts = {
         "docs/kinds.md": _kinds(),
         "docs/api.md": _api(),
         "docs/command.md": _command(),
-        "tests/golden/public_api.txt": sorted(surface()),
     }
     return {
         name: "\n".join(lines).replace("\n\n\n", "\n\n").rstrip() + "\n"

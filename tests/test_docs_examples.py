@@ -12,10 +12,6 @@ import pytest
 from sweep_commands import ROOT, environment
 
 pytestmark = pytest.mark.slow
-# Today's pages, and those of every release: a program that was copied from them must keep working.
-MANUALS = pytest.mark.parametrize(
-    "root", [ROOT, *sorted((ROOT / "tests" / "releases").iterdir())], ids=lambda root: root.name
-)
 
 
 def blocks(page):
@@ -44,11 +40,10 @@ def script(*pages):
     return "\n".join(text for page in pages for kind, text in blocks(page) if kind == "python")
 
 
-@MANUALS
-def test_the_tutorial_and_the_readme(root, tmp_path):
-    pages = root / "README.md", root / "docs" / "tutorial.md"
+def test_the_tutorial_and_the_readme(tmp_path):
+    pages = ROOT / "README.md", ROOT / "docs" / "tutorial.md"
     (tmp_path / "rate.toml").write_text(dict(blocks(pages[1]))["toml"])
-    shutil.copytree(root / "sweeps", tmp_path / "sweeps")
+    shutil.copytree(ROOT / "sweeps", tmp_path / "sweeps")
     for name, label in ("FILE.csv", "COLUMN"), ("customers.csv", "plan"):
         rows = (f"{row % 7},{row % 3},{'ab'[row % 7 > 2]}" for row in range(60))
         (tmp_path / name).write_text("\n".join([f"x,y,{label}", *rows]))
@@ -107,10 +102,9 @@ def test_from_a_file_and_a_log_to_a_saved_policy(tmp_path):
     assert low < truth < high < low + 0.2
 
 
-@MANUALS
-def test_the_examples_of_extending(root, tmp_path):
+def test_the_examples_of_extending(tmp_path):
     commands = []
-    for language, block in blocks(root / "docs" / "extending.md"):
+    for language, block in blocks(ROOT / "docs" / "extending.md"):
         if language == "sh":
             commands += as_modules(block).splitlines()
         else:

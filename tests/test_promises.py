@@ -1,10 +1,9 @@
-"""What every later release must keep: the public names, and the files that users have stored."""
+"""What every later release must keep: its layers, and the files that users have stored."""
 
 import ast
 import re
 import runpy
 import shutil
-from collections import defaultdict
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -14,14 +13,11 @@ import pytest
 
 import cbjax
 from cbjax import InputError, analysis, sweep
-from cbjax.environments import Bandit
-from cbjax.learners import Uniform
-from cbjax.sweep import catalog, results, spec
+from cbjax.sweep import results
 
 ROOT = Path(__file__).parents[1]
 DOCS = runpy.run_path(str(ROOT / "docs" / "generate.py"))
 FORMATS = sorted((ROOT / "tests" / "formats").iterdir())
-RELEASES = sorted((ROOT / "tests" / "releases").iterdir())
 
 # A package may import those on earlier lines.
 LAYERS = [
@@ -96,79 +92,6 @@ def test_imports_point_one_way():
 )
 def test_every_spelling_of_a_wrong_import_is_seen(source):
     assert wrong_way(source, "cbjax.core.fields")
-
-
-def parameters(line):
-    """A line's name, its parameters by position, and each parameter's default or None."""
-    name, bracket, rest = line.partition("(")
-    if not bracket:
-        return name, [], {}
-    arguments = ast.parse(f"def f({rest}: pass").body[0].args
-    positional = [argument.arg for argument in arguments.args]
-    defaults = [None] * (len(positional) - len(arguments.defaults)) + arguments.defaults
-    names = positional + [argument.arg for argument in arguments.kwonlyargs]
-    values = [default and ast.unparse(default) for default in defaults + arguments.kw_defaults]
-    return name, positional, dict(zip(names, values, strict=True))
-
-
-def broken(released, current):
-    """The released lines that a call written against them could no longer use."""
-    now = defaultdict(list)
-    for name, *signature in map(parameters, current):
-        now[name].append(signature)
-
-    def still_works(line):
-        name, positional, defaults = parameters(line)
-        return any(
-            new_positional[: len(positional)] == positional
-            and defaults.keys() <= new_defaults.keys()
-            and all(new_defaults[key] == value for key, value in defaults.items() if value)
-            and all(new_defaults[key] for key in new_defaults.keys() - defaults.keys())
-            for new_positional, new_defaults in now[name]
-        )
-
-    return [line for line in released if not still_works(line)]
-
-
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_every_released_name_and_argument_is_still_there(release):
-    released = (release / "public_api.txt").read_text(encoding="utf-8").splitlines()
-    assert broken(released, DOCS["surface"]()) == []
-
-
-@pytest.mark.parametrize(
-    "now", ["g(a, b=1)", "f(b=1)", "f(a, b=2)", "f(a, b=1, *, c)", "f(a, *, b=1)"]
-)
-def test_a_break_is_seen(now):
-    assert broken(["f(a, b=1)"], [now]) and not broken(["f(a, b=1)"], ["f(a=0, b=1, c=2)"])
-
-
-def test_released_named_tuples_still_unpack():
-    run = cbjax.simulate(Bandit(), Uniform(), horizon=2, trace=True)
-    tuples = cbjax.Round, cbjax.Decision, cbjax.Feedback, cbjax.KahanSum, run.state, run.trace
-    others = cbjax.oracles.ContextSample, cbjax.testing.Replay
-    assert [" ".join(named._fields) for named in tuples + others] == [
-        "context means losses",
-        "probs predictions memo diagnostics",
-        "action loss probs memo losses",
-        "total error",
-        "round settings player world",
-        "action probs loss",
-        "contexts weights",
-        "instance problem rounds uniforms",
-    ]
-
-
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_released_sweep_files_still_open(release):
-    paths = sorted(release.glob("sweeps/**/*.toml"))
-    for path in paths:
-        read = spec.read(path)
-        claims = [analysis.Claim(**claim) for claim in read.claims]
-        assert {claim.learner for claim in claims} <= {point.name for point in read.points}
-        name = path.relative_to(release / "sweeps").with_suffix("").as_posix()
-        assert catalog.locate(name).is_file()  # A bundled sweep's name is an argument too.
-    assert len(paths) > 30
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)

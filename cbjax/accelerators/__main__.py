@@ -29,8 +29,8 @@ def _every_case() -> dict[str, Case]:
     return found | {
         "ons in a ball": Case(cases.PROBLEMS["linear"], ball),
         "wide linear": Case(environments.Linear(num_actions=10, dimension=20), learners.SquareCB()),
-        "recommended on digits": Case(workloads.digits(), learners.recommended()),
-        "kernel on digits": Case(workloads.digits(), learners.recommended(kernel=True)),
+        "fourier on digits": Case(workloads.digits(), learners.fourier_squarecb()),
+        "kernel on digits": Case(workloads.digits(), learners.recommended()),
     }
 
 

@@ -12,9 +12,17 @@ from cbjax.core.component import Component
 from cbjax.core.contexts import Context, Discrete, PerAction, Shared
 from cbjax.core.errors import InputError
 from cbjax.core.fields import Auto, Scalar, derived, setting, static
-from cbjax.core.messages import Bound, Decision, Feedback, Round
 from cbjax.core.problem import Problem
-from cbjax.core.protocols import Environment, Learner, Oracle, Rule
+from cbjax.core.protocols import (
+    Bound,
+    Decision,
+    Environment,
+    Feedback,
+    Learner,
+    Oracle,
+    Round,
+    Rule,
+)
 from cbjax.core.sampling import round_to_grid, sample
 from cbjax.core.sums import KahanSum
 

@@ -25,11 +25,11 @@ class FunctionClass(Component):
         """Every regressor's predicted losses at this context, (N, K)."""
         raise NotImplementedError
 
-    def _at(self, context: Context, action: Array) -> Array:
+    def at_action(self, context: Context, action: Array) -> Array:
         """Every regressor's predicted loss for one action, (N,)."""
         return jax.vmap(pick, (0, None))(self(context), action)
 
-    def _mix(self, context: Context, weights: Array, g: Callable[[Array], Array]) -> Array:
+    def mixture(self, context: Context, weights: Array, g: Callable[[Array], Array]) -> Array:
         """Σ_f w(f)·g(f(x, a)) for every action, (K,)."""
         return (weights * g(self(context).T)).sum(-1)
 

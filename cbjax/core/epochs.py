@@ -7,8 +7,7 @@ import numpy as np
 from jax import Array, lax
 
 from cbjax.core.contexts import Context
-from cbjax.core.messages import Feedback
-from cbjax.core.protocols import NEVER, Learner, SplitUpdate
+from cbjax.core.protocols import NEVER, Feedback, Learner, SplitUpdate
 
 DOUBLING_ENDS = 2 << np.arange(30, dtype=np.int32)
 
@@ -40,7 +39,7 @@ class InEpochs(Learner):
     def refit_if_due(self, state: Any, t: Array) -> Any:
         return lax.cond(self.epoch_end(t) == t, self.refit, lambda same, t: same, state, t)
 
-    def _split_update(self) -> SplitUpdate:
+    def split_update(self) -> SplitUpdate:
         return SplitUpdate(self.gather, self.epoch_end, self.refit_if_due)
 
     @final

@@ -15,12 +15,6 @@ Mask = Array | None
 AnyContext = TypeVar("AnyContext", bound=Context)
 
 
-def mask_of(context: Context) -> Mask:
-    """A context's mask. A user's own field named `available` is none of our business."""
-    field = getattr(context, "__dataclass_fields__", {}).get("available")
-    return context.available if field is Context.__dataclass_fields__["available"] else None
-
-
 def with_mask(context: AnyContext, available: Mask) -> AnyContext:
     """The context with another mask. Unlike `replace`, it does not run `__post_init__` again."""
     changed = copy.copy(context)
@@ -30,7 +24,7 @@ def with_mask(context: AnyContext, available: Mask) -> AnyContext:
 
 def unmasked(context: AnyContext) -> AnyContext:
     """The context as an oracle sees it: one that maps over its leaves must meet only features."""
-    return context if mask_of(context) is None else with_mask(context, None)
+    return context if context.available is None else with_mask(context, None)
 
 
 def only(values: Array, available: Mask, absent: Scalar = 0) -> Array:

@@ -7,7 +7,7 @@ from cbjax.core.component import Component
 from cbjax.core.contexts import Context
 from cbjax.core.errors import InputError
 from cbjax.core.fields import Scalar, setting, static
-from cbjax.core.masks import mask_of, unmasked
+from cbjax.core.masks import unmasked
 
 
 class Problem(Component):
@@ -49,7 +49,7 @@ class Problem(Component):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if mask_of(self.context) is not None:
+        if self.context.available is not None:
             object.__setattr__(self, "masked", True)
             object.__setattr__(self, "context", unmasked(self.context))
         if self.policies is None and self.functions is not None:

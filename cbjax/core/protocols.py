@@ -1,11 +1,11 @@
-"""The four kinds of component. Every method is pure and written for one trial.
+"""The four kinds of component, and the values that pass between them.
 
-Mean losses lie in [0, 1], and the round number `t` is an int32 that counts from 1. A state is any
-pytree of arrays. `bind` returns a copy with each open setting filled in from the problem, or
-raises `InputError` if the pairing makes no sense; all later calls go to that copy.
+Every method is pure and written for one trial. Mean losses lie in [0, 1], and the round number `t`
+is an int32 that counts from 1. A state is any pytree of arrays. `bind` returns a copy with each
+open setting filled in from the problem, or raises `InputError` if the pairing makes no sense; all
+later calls go to that copy.
 """
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -15,32 +15,78 @@ from jax import Array
 from cbjax.core.component import Component
 from cbjax.core.contexts import Context
 from cbjax.core.errors import InputError
-from cbjax.core.fields import Scalar
-from cbjax.core.messages import Bound, Decision, Feedback, Round
+from cbjax.core.fields import Scalar, setting, static
 from cbjax.core.problem import Problem
 
 NEVER = 2**31 - 1
 """A round past every horizon."""
 
 
-def handles(component: Component, condition: str) -> bool:
-    """Whether a component lists a condition in `handles`.
+class Round(NamedTuple):
+    """One round as the environment fixes it. The learner sees the context and one loss."""
 
-    A class answers for its own code alone, so a subclass with any method must list it again.
+    context: Context
+    means: Array
+    """(K,) expected losses given the past and the context; used only to measure regret."""
+    losses: Array
+    """(K,) realized losses: in [0, 1], unless the problem declares `sigma`."""
+
+
+class Decision(NamedTuple):
+    """What `Learner.act` returns. The simulator draws the action from `probs`."""
+
+    probs: Array
+    """(K,) the distribution over actions."""
+    predictions: Array | None = None
+    """(K,) predicted losses, if there are any: their error is recorded as `oracle_error`."""
+    memo: Any = None
+    """Any pytree, handed back in `Feedback.memo`: which policy was drawn, say."""
+    diagnostics: Mapping[str, Array] | None = None
+    """Named scalars. The simulator records the running sum of each."""
+
+
+class Feedback(NamedTuple):
+    """What `Learner.update` learns from."""
+
+    action: Array
+    loss: Array
+    probs: Array
+    """(K,) the distribution that the action was drawn from."""
+    memo: Any = None
+    losses: Array | None = None
+    """(K,) every action's loss; given only to a learner that declares `full_information`."""
+
+
+class Bound(Component):
+    """A theorem's upper bound on the regret that `Problem.regret_kind` names."""
+
+    value: Scalar = setting(doc="the bound; NaN for numbers outside the theorem's conditions")
+    theorem: str = static(doc="the statement in a few words, and whether it is in expectation")
+
+    def __post_init__(self) -> None:
+        """NaN is a legitimate value here, so the usual checks do not apply."""
+
+
+class _Declaring(Component):
+    """A component that lists, in `handles`, the conditions that it allows for.
+
+    A class answers for its own code alone, so a subclass that adds any starts with an empty list.
     """
-    for cls in type(component).__mro__:
-        if isinstance(declared := vars(cls).get("handles"), tuple):
-            return condition in declared
-        if any(_is_code(name, member) for name, member in vars(cls).items()):
-            return False
-    return False
+
+    handles: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        has_mixin = len(cls.__bases__) > 1
+        has_method = any(_is_method(name, member) for name, member in vars(cls).items())
+        if (has_mixin or has_method) and "handles" not in vars(cls):
+            cls.handles = ()
+        super().__init_subclass__()
 
 
-def _is_code(name: str, member: Any) -> bool:
-    if name.startswith("__") and name != "__call__":
-        return False
-    is_method = inspect.isroutine(member) or inspect.isdatadescriptor(member)
-    return is_method or (callable(member) and not isinstance(member, Component))
+def _is_method(name: str, member: Any) -> bool:
+    """Functions, properties and jitted functions all have `__get__`."""
+    is_special = name.startswith("__") and name != "__call__"
+    return hasattr(member, "__get__") and not is_special
 
 
 class Environment(Component):
@@ -82,12 +128,12 @@ class Environment(Component):
         """An adaptive adversary's memory after it has seen the learner play."""
         return memory
 
-    def _diagnostics(self, instance: Any, t: Array, action: Array) -> Mapping[str, Array]:
+    def diagnose(self, instance: Any, t: Array, action: Array) -> Mapping[str, Array]:
         """Named scalars about the action played, such as its cost. Their sums are recorded."""
         return {}
 
 
-class Oracle(Component):
+class Oracle(_Declaring):
     """An online regression oracle. Define `init`, `predict` and `update`."""
 
     handles: ClassVar[tuple[str, ...]] = ()
@@ -124,7 +170,7 @@ class Oracle(Component):
         return None
 
 
-class Rule(Component):
+class Rule(_Declaring):
     """An exploration rule: predicted losses to a distribution. Define `__call__`."""
 
     needs_candidates: ClassVar[bool] = False
@@ -160,7 +206,7 @@ class Rule(Component):
         return 2 * jnp.sqrt(2 * (problem.num_actions - 1) * problem.horizon / error)
 
 
-class Learner(Component):
+class Learner(_Declaring):
     """A contextual bandit algorithm. Define `init`, `act` and `update`."""
 
     full_information: ClassVar[bool] = False
@@ -194,8 +240,8 @@ class Learner(Component):
         """The bound on regret after t rounds; None where no theorem applies."""
         return None
 
-    def _split_update(self) -> "SplitUpdate":
-        """`update` as the simulator calls it. Only a learner that works in epochs splits it."""
+    def split_update(self) -> "SplitUpdate":
+        """`update` as the simulator calls it. Only a learner that works in epochs overrides it."""
         return SplitUpdate(self.update, lambda t: jnp.int32(NEVER), lambda state, t: state)
 
 

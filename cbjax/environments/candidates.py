@@ -80,7 +80,7 @@ class Candidates(Rows):
         context = self.context(jnp.asarray(self.features, float)[rows], available)
         return Round(context, losses, losses)
 
-    def _diagnostics(self, instance: Array, t: Array, action: Array) -> dict[str, Array]:
+    def diagnose(self, instance: Array, t: Array, action: Array) -> dict[str, Array]:
         if self.costs is None:
             return {}
         row = jnp.asarray(self.offers)[self._row(instance, t), action]

@@ -25,10 +25,10 @@ class NeedleFunctions(FunctionClass):
         return needle(self.policies(context), context.num_actions, self.best, self.other)
 
     # With only two values, nothing need be computed for each regressor and action.
-    def _at(self, context: Context, action: Array) -> Array:
+    def at_action(self, context: Context, action: Array) -> Array:
         return jnp.where(self.policies(context) == action, self.best, self.other).astype(float)
 
-    def _mix(self, context: Context, weights: Array, g: Callable[[Array], Array]) -> Array:
+    def mixture(self, context: Context, weights: Array, g: Callable[[Array], Array]) -> Array:
         best, other = (g(jnp.asarray(level, float)) for level in (self.best, self.other))
         actions = jnp.arange(context.num_actions, dtype=jnp.int32)
         mass = jnp.where(self.policies(context) == actions[:, None], weights, 0).sum(-1)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
 from cbjax.core import Feedback, InputError, Problem, Round, Scalar, setting
-from cbjax.core.masks import mask_of, unmasked, with_mask
+from cbjax.core.masks import unmasked, with_mask
 from cbjax.environments import draws
 from cbjax.environments.wrapper import Wrapper
 
@@ -22,7 +21,7 @@ class Sleeping(Wrapper):
 
     def problem(self, instance: Any, horizon: Scalar) -> Problem:
         problem = self.base.problem(instance, horizon)
-        if problem.masked or mask_of(with_mask(problem.context, jnp.ones(1))) is None:
+        if problem.masked:
             raise InputError(f"{type(self.base).__name__} already says which actions are available")
         optimal_loss = problem.optimal_loss + self.sleep_prob * (1 - problem.optimal_loss)
         return problem.replace(masked=True, optimal_loss=optimal_loss)

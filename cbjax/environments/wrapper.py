@@ -44,5 +44,5 @@ class Wrapper(Environment):
     def observe(self, instance: Any, memory: Any, round: Round, feedback: Feedback) -> Any:
         return self.base.observe(instance, memory, round, feedback)
 
-    def _diagnostics(self, instance: Any, t: Array, action: Array) -> Mapping[str, Array]:
-        return self.base._diagnostics(instance, t, action)
+    def diagnose(self, instance: Any, t: Array, action: Array) -> Mapping[str, Array]:
+        return self.base.diagnose(instance, t, action)

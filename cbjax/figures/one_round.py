@@ -10,7 +10,7 @@ from cbjax.figures.runs import Runs
 from cbjax.plotting.axes import log_scale
 from cbjax.plotting.theme import COLUMN, GREY, series
 from cbjax.rules import dec, igw, log_barrier, minimax, reweighted_igw, softmax
-from cbjax.rules.reweighted import Form
+from cbjax.rules.inverse_gap import Form
 
 _ACTIONS = 4
 

@@ -1,7 +1,7 @@
 """Learners: contextual bandit algorithms, each with its theorem's tuning and bound."""
 
 from cbjax.learners.adacb import AdaCB
-from cbjax.learners.constant import Constant
+from cbjax.learners.baselines import Constant, Supervised, Uniform
 from cbjax.learners.corral import Corral
 from cbjax.learners.cover import Cover
 from cbjax.learners.epsilon_greedy import EpsilonGreedy
@@ -15,12 +15,10 @@ from cbjax.learners.fastcb import FastCB
 from cbjax.learners.iltcb import ILTCB
 from cbjax.learners.linear import LinUCB, RegCB, Thompson
 from cbjax.learners.many_actions import SmoothIGW, SpannerIGW
-from cbjax.learners.recommendation import recommended
+from cbjax.learners.recommendation import fourier_squarecb, recommended
 from cbjax.learners.squarecb import SquareCB
-from cbjax.learners.supervised import Supervised
 from cbjax.learners.tsallis_inf import TsallisINF
 from cbjax.learners.ucb1 import UCB1
-from cbjax.learners.uniform import Uniform
 
 __all__ = [
     "ILTCB",
@@ -48,5 +46,6 @@ __all__ = [
     "Thompson",
     "TsallisINF",
     "Uniform",
+    "fourier_squarecb",
     "recommended",
 ]

@@ -33,7 +33,7 @@ from cbjax.core import (
 )
 from cbjax.core.compiler import once
 from cbjax.core.gradients import jumps
-from cbjax.core.masks import Mask, least, mask_of, only, unmasked
+from cbjax.core.masks import Mask, least, only, unmasked
 from cbjax.learners.linear import LinUCB
 from cbjax.learners.reduction import (
     PRACTICAL_GAMMA,
@@ -107,7 +107,7 @@ class AdaCB(Learner):
         return AdaState((self.ellipsoid or self.oracle).init(problem, key), KahanSum.zeros())
 
     def act(self, state: AdaState, t: Array, context: Context, key: Array) -> Decision:
-        predictions, plausible = self._survey(state.fit, unmasked(context), mask_of(context))
+        predictions, plausible = self._survey(state.fit, unmasked(context), context.available)
         predictions = once(predictions)
         count = plausible.sum(dtype=float)
         share = (count - 1) / max(context.num_actions - 1, 1)
@@ -127,7 +127,7 @@ class AdaCB(Learner):
             predictions = self.oracle.predict(fit, context)
             return predictions, only(~(refuted | beaten).all(0), available, False)
         scores = fit.ridge.scores(context)
-        widths = self.ellipsoid._beta(fit.log_det.value) * fit.ridge.widths(context)
+        widths = self.ellipsoid.confidence_radius(fit.log_det.value) * fit.ridge.widths(context)
         lower, upper = jumps(once(jnp.stack([scores - widths, scores + widths])), _RULED_OUT)
         predictions = self.oracle.predict(fit.ridge, context)
         return predictions, only(~(lower > least(upper, available)), available, False)

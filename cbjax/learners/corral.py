@@ -31,7 +31,7 @@ from cbjax.core import (
     sample,
     setting,
 )
-from cbjax.core.masks import mask_of, unmasked
+from cbjax.core.masks import unmasked
 from cbjax.core.sampling import one_hot, pick, uniform
 from cbjax.learners.reduction import AutoOracle, bind_oracle, regret_to_tune_by, tunable
 from cbjax.rules import IGW, igw
@@ -74,7 +74,8 @@ class Corral(Learner):
     def bind(self, problem: Problem) -> Self:
         oracle = bind_oracle(self.oracle, problem)
         regret = regret_to_tune_by(oracle, problem)
-        regret = jnp.nan_to_num(jnp.nan if regret is None else regret, nan=_PRACTICAL_REGRET)
+        regret = _PRACTICAL_REGRET if regret is None else regret
+        regret = jnp.nan_to_num(regret, nan=_PRACTICAL_REGRET)
         rate = self.learning_rate
         if rate is None:
             scale = problem.num_actions * problem.horizon * jnp.maximum(regret, 1)
@@ -102,7 +103,7 @@ class Corral(Learner):
         # `sample` gives an index even for NaN chances, which would hide a master gone wrong.
         gamma = jnp.where(jnp.isnan(chances).any(), jnp.nan, self.gamma_multiplier * gamma)
         predictions = self.oracle.predict(_copy(state, drawn), unmasked(context))
-        probs = igw(predictions, gamma, mask_of(context))
+        probs = igw(predictions, gamma, context.available)
         return Decision(probs, predictions, memo=(drawn, pick(chances, drawn)))
 
     def update(self, state: Master, t: Array, context: Context, feedback: Feedback) -> Master:

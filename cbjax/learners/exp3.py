@@ -23,9 +23,8 @@ from cbjax.core import (
     Scalar,
 )
 from cbjax.core.classes import context_id
-from cbjax.learners.fixed_rate import FixedRate
 from cbjax.learners.policy_bounds import against_all_tables, against_constants, log_size
-from cbjax.learners.policy_weights import estimates, exponential_weights, playable
+from cbjax.learners.policy_weights import FixedRate, estimates, exponential_weights, playable
 
 
 class Exp3(FixedRate):
@@ -34,8 +33,8 @@ class Exp3(FixedRate):
     kind = "exp3"
     handles = ("masks",)
 
-    def _terms(self, problem: Problem) -> tuple[Scalar, Scalar]:
-        return log_size(problem.num_actions), problem.num_actions / 2
+    def _tuned_rate(self, problem: Problem) -> Scalar:
+        return jnp.sqrt(2 * log_size(problem.num_actions) / (problem.num_actions * problem.horizon))
 
     def init(self, problem: Problem, key: Array) -> KahanSum:
         return KahanSum.zeros(problem.num_actions)
@@ -47,7 +46,10 @@ class Exp3(FixedRate):
         return state.add(estimates(jnp.arange(context.num_actions), context, feedback))
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
-        return against_constants(problem, t, self._regret(problem, t), "Exp3: ln K/η + ηKt/2")
+        value = (
+            log_size(problem.num_actions) / self._rate + self._rate * problem.num_actions * t / 2
+        )
+        return against_constants(problem, t, value, "Exp3: ln K/η + ηKt/2")
 
 
 class Exp3PerContext(FixedRate):
@@ -56,8 +58,9 @@ class Exp3PerContext(FixedRate):
     kind = "exp3_per_context"
     handles = ("masks",)
 
-    def _terms(self, problem: Problem) -> tuple[Scalar, Scalar]:
-        return _num_contexts(problem) * log_size(problem.num_actions), problem.num_actions / 2
+    def _tuned_rate(self, problem: Problem) -> Scalar:
+        penalty = _num_contexts(problem) * log_size(problem.num_actions)
+        return jnp.sqrt(2 * penalty / (problem.num_actions * problem.horizon))
 
     def bind(self, problem: Problem) -> Self:
         _num_contexts(problem)
@@ -79,8 +82,9 @@ class Exp3PerContext(FixedRate):
         )
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
-        theorem = "Exp3 per context: S ln K/η + ηKt/2"
-        return against_all_tables(problem, t, self._regret(problem, t), theorem)
+        penalty = _num_contexts(problem) * log_size(problem.num_actions)
+        value = penalty / self._rate + self._rate * problem.num_actions * t / 2
+        return against_all_tables(problem, t, value, "Exp3 per context: S ln K/η + ηKt/2")
 
 
 def _row(state: KahanSum, context: Context) -> KahanSum:

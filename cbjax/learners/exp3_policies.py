@@ -23,11 +23,10 @@ from cbjax.core import (
     sample,
 )
 from cbjax.core.gradients import jumps
-from cbjax.core.masks import mask_of
 from cbjax.core.sampling import key_to_uniform, one_hot, pick
-from cbjax.learners.fixed_rate import OverPolicies
 from cbjax.learners.policy_bounds import against_class, log_size
 from cbjax.learners.policy_weights import (
+    OverPolicies,
     action_weights,
     exponential_weights,
     if_absent,
@@ -42,8 +41,8 @@ class Exp3Policies(OverPolicies):
     kind = "exp3_policies"
     handles = ("masks",)
 
-    def _terms(self, problem: Problem) -> tuple[Scalar, Scalar]:
-        return log_size(self.policies.size), self.policies.size / 2
+    def _tuned_rate(self, problem: Problem) -> Scalar:
+        return jnp.sqrt(2 * log_size(self.policies.size) / (self.policies.size * problem.horizon))
 
     def act(self, state: KahanSum, t: Array, context: Context, key: Array) -> Decision:
         weights = exponential_weights(state, self._rate)
@@ -60,11 +59,11 @@ class Exp3Policies(OverPolicies):
         policy = sample(given_action, u)
         estimate = feedback.loss * importance_weight(feedback) / pick(given_action, policy)
         estimates = estimate * one_hot(policy, self.policies.size)
-        if mask_of(context) is not None:  # The action played may then be no policy's advice.
+        if context.available is not None:  # The action played may then be no policy's advice.
             estimates = jnp.where(weights.sum() == 0, 0, estimates)
             estimates += if_absent(self._advice(context), context, feedback.loss)
         return state.add(estimates)
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
-        theorem = "Exp3 over policies: ln N/η + ηNt/2"
-        return against_class(problem, t, self._regret(problem, t), theorem)
+        value = log_size(self.policies.size) / self._rate + self._rate * self.policies.size * t / 2
+        return against_class(problem, t, value, "Exp3 over policies: ln N/η + ηNt/2")

@@ -4,28 +4,30 @@
 
     E Reg ≤ ln N/η + ηKT/2,    which is √(2KT ln N) at η = √(2 ln N/(KT)).
 
-Fixed share (Herbster and Warmuth 1998) ends each round with P ← (1 − α)P + α/N. That is Exp4 over
-sequences of policies, where one that switches m times has a prior of at least exp(−A):
-
-    A = ln N + m·ln(N/α) − T·ln(1 − α),    E Reg ≤ A/η + ηKT/2.
-
-The default η is tuned for m = αT.
+With a `share`, the weights and the bound are those of `fixed_share.py`.
 """
 
-import math
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
-from jax.nn import log_softmax
-from jax.scipy.special import xlogy
 
-from cbjax.core import Bound, Context, Decision, Feedback, Problem, Scalar, setting
-from cbjax.core.masks import mask_of
-from cbjax.learners.fixed_rate import OverPolicies
+from cbjax.core import Bound, Context, Decision, Feedback, KahanSum, Problem, Scalar, setting
+from cbjax.core.compiler import rarely
+from cbjax.learners import fixed_share
 from cbjax.learners.policy_bounds import against_class, log_size
-from cbjax.learners.policy_weights import action_weights, estimates, importance_weight, playable
-from cbjax.learners.running_weights import RunningWeights
+from cbjax.learners.policy_weights import (
+    OverPolicies,
+    action_weights,
+    estimates,
+    exponential_weights,
+    importance_weight,
+    playable,
+)
+
+_REFRESH_ROUNDS = 64
+# float32 underflows at e⁻⁸⁷. After this much decay, a weight lost there is still negligible.
+_LARGEST_DECAY = 40.0
 
 
 class Exp4(OverPolicies):
@@ -37,45 +39,70 @@ class Exp4(OverPolicies):
         default=None, low=0, below=1, doc="α of fixed share: about the switches expected a round"
     )
 
-    def _penalty(self, t: Scalar, switches: Scalar) -> Scalar:
-        """A."""
-        assert self.share is not None
-        moving = switches * log_size(self.policies.size) - xlogy(switches, self.share)
-        return log_size(self.policies.size) + moving - t * jnp.log1p(-self.share)
-
-    def _terms(self, problem: Problem) -> tuple[Scalar, Scalar]:
-        if self.share is None:
-            return log_size(self.policies.size), problem.num_actions / 2
-        return self._penalty(problem.horizon, self.share * problem.horizon), problem.num_actions / 2
+    def _tuned_rate(self, problem: Problem) -> Scalar:
+        size, horizon = self.policies.size, problem.horizon
+        penalty = log_size(size)
+        if self.share is not None:
+            penalty = fixed_share.penalty(size, self.share, horizon, self.share * horizon)
+        return jnp.sqrt(2 * penalty / (problem.num_actions * horizon))
 
     def init(self, problem: Problem, key: Array) -> Any:
-        """With fixed share the state is ln P."""
-        size = self.policies.size
-        return RunningWeights.uniform(size) if self.share is None else log_softmax(jnp.zeros(size))
+        weights = RunningWeights if self.share is None else fixed_share.SharedWeights
+        return weights.uniform(self.policies.size)
 
     def act(self, state: Any, t: Array, context: Context, key: Array) -> Decision:
-        weights = state.weights if self.share is None else jnp.exp(state)
-        weights = action_weights(weights, self._advice(context), context.num_actions)
+        weights = action_weights(state.weights, self._advice(context), context.num_actions)
         return Decision(playable(weights, context))
 
     def update(self, state: Any, t: Array, context: Context, feedback: Feedback) -> Any:
+        advice = self._advice(context)
         if self.share is not None:
-            losses = estimates(self._advice(context), context, feedback)
-            kept = jnp.log1p(-self.share) + log_softmax(state - self._rate * losses)
-            return jnp.logaddexp(kept, jnp.log(self.share) - math.log(self.policies.size))
-        estimate, advice = feedback.loss * importance_weight(feedback), self._advice(context)
-        if (available := mask_of(context)) is not None:
-            state = state.charge(t, ~jnp.asarray(available)[advice], feedback.loss, self._rate)
+            return state.after(estimates(advice, context, feedback), self._rate, self.share)
+        if context.available is not None:
+            is_absent = ~jnp.asarray(context.available)[advice]
+            state = state.charge(t, is_absent, feedback.loss, self._rate)
+        estimate = feedback.loss * importance_weight(feedback)
         return state.charge(t, advice == feedback.action, estimate, self._rate)
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
-        if problem.drifting and (self.share is None or problem.switches is None):
+        size, rate = self.policies.size, self._rate
+        if self.share is not None:
+            return fixed_share.bound(problem, t, size, rate, self.share)
+        if problem.drifting:
             return None
-        if self.share is None:
-            return against_class(problem, t, self._regret(problem, t), "Exp4: ln N/η + ηKt/2")
-        penalty = self._penalty(t, 0.0 if problem.switches is None else problem.switches)
-        value = penalty / self._rate + self._rate * problem.num_actions * t / 2
-        if problem.drifting:  # The comparator is each phase's true policy.
-            problem = problem.replace(drifting=False, realizable=True)
-        theorem = "Exp4 with fixed share: (ln N + m ln(N/α) − t ln(1 − α))/η + ηKt/2"
-        return against_class(problem, t, jnp.where(value < jnp.inf, value, jnp.nan), theorem)
+        value = log_size(size) / rate + rate * problem.num_actions * t / 2
+        return against_class(problem, t, value, "Exp4: ln N/η + ηKt/2")
+
+
+class RunningWeights(NamedTuple):
+    """exp(−η·L̂) up to a common factor, with no exponential per policy in most rounds.
+
+    A round multiplies the weights by exp(−η·ℓ̂). That alone would pile up rounding errors, and lose
+    for good a weight that underflows. So every few rounds the weights are computed afresh from the
+    compensated sum L̂ = settled + recent.
+    """
+
+    weights: Array
+    settled: KahanSum
+    recent: Array
+    """The losses since the last refresh."""
+    decay: Array
+    """Σ η·ℓ̂ since the last refresh: no weight has fallen by more than exp(−decay)."""
+
+    @classmethod
+    def uniform(cls, size: int) -> Self:
+        """The weights before any loss."""
+        return cls(jnp.ones(size), KahanSum.zeros(size), jnp.zeros(size), jnp.zeros(()))
+
+    def charge(self, t: Array, charged: Array, loss: Scalar, rate: Scalar) -> "RunningWeights":
+        """The weights after round t, in which the `charged` policies lose `loss`."""
+        weights = self.weights * jnp.where(charged, jnp.exp(-rate * loss), 1)
+        recent = self.recent + jnp.where(charged, loss, 0)
+        decay = jnp.where(t % _REFRESH_ROUNDS == 0, jnp.inf, self.decay + rate * loss)
+        state = RunningWeights(weights, self.settled, recent, decay)
+        return rarely(decay > _LARGEST_DECAY, RunningWeights._refreshed, state, rate)
+
+    def _refreshed(self, rate: Scalar) -> "RunningWeights":
+        settled = self.settled.add(self.recent)
+        weights = exponential_weights(settled, rate)
+        return RunningWeights(weights, settled, jnp.zeros_like(weights), jnp.zeros_like(self.decay))

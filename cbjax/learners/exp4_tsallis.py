@@ -15,9 +15,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from cbjax.core import Auto, Bound, Context, Decision, Feedback, KahanSum, Problem, Scalar, setting
-from cbjax.learners.fixed_rate import OverPolicies
 from cbjax.learners.policy_bounds import against_class, log_size
-from cbjax.learners.policy_weights import action_weights, estimates, playable, tsallis_weights
+from cbjax.learners.policy_weights import (
+    OverPolicies,
+    action_weights,
+    estimates,
+    playable,
+    tsallis_weights,
+)
 
 
 class Exp4Tsallis(OverPolicies):
@@ -30,8 +35,13 @@ class Exp4Tsallis(OverPolicies):
     )
 
     def _terms(self, problem: Problem) -> tuple[Scalar, Scalar]:
+        """A and B of the bound A/η + ηBT."""
         penalty = jnp.expm1((1 - self.q) * log_size(self.policies.size)) / (1 - self.q)
         return penalty, problem.num_actions**self.q / (2 * self.q)
+
+    def _tuned_rate(self, problem: Problem) -> Scalar:
+        penalty, stability = self._terms(problem)
+        return jnp.sqrt(penalty / (stability * problem.horizon))
 
     def bind(self, problem: Problem) -> Self:
         ratio = max(problem.require_policies(self).size / problem.num_actions, 1)
@@ -47,5 +57,7 @@ class Exp4Tsallis(OverPolicies):
         return state.add(estimates(self._advice(context), context, feedback))
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
+        penalty, stability = self._terms(problem)
+        value = penalty / self._rate + self._rate * stability * t
         theorem = "Tsallis Exp4: (N^(1−q) − 1)/((1 − q)η) + ηtK^q/(2q)"
-        return against_class(problem, t, self._regret(problem, t), theorem)
+        return against_class(problem, t, value, theorem)

@@ -30,7 +30,7 @@ from cbjax.core import (
     static,
 )
 from cbjax.core.epochs import DOUBLING_ENDS, InEpochs, first_end
-from cbjax.core.masks import mask_of, unmasked
+from cbjax.core.masks import unmasked
 from cbjax.core.protocols import NEVER
 from cbjax.oracles.offline import FiniteERM, LeastSquares, OfflineOracle
 from cbjax.rules import igw
@@ -95,7 +95,7 @@ class _Falcon(InEpochs):
 
     def act(self, state: EpochState, t: Array, context: Context, key: Array) -> Decision:
         predictions = self.oracle.predict(state.model, unmasked(context))
-        return Decision(igw(predictions, state.gamma, mask_of(context)), predictions)
+        return Decision(igw(predictions, state.gamma, context.available), predictions)
 
     def gather(
         self, state: EpochState, t: Array, context: Context, feedback: Feedback

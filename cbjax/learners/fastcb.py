@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from cbjax.core import Bound, Context, Decision, Problem, Scalar, setting, static
-from cbjax.core.masks import mask_of, unmasked
+from cbjax.core.masks import unmasked
 from cbjax.learners.reduction import (
     Reduction,
     bind_oracle,
@@ -22,7 +22,7 @@ from cbjax.learners.reduction import (
     regret_to_tune_by,
     tunable,
 )
-from cbjax.rules.reweighted import Form, reweighted_igw
+from cbjax.rules.inverse_gap import Form, reweighted_igw
 
 
 class _Constants(NamedTuple):
@@ -65,7 +65,7 @@ class FastCB(Reduction):
     def act(self, state: Any, t: Array, context: Context, key: Array) -> Decision:
         low, high = (self.floor, 1) if self.form == "loss" else (0, 1 - self.floor)
         predictions = jnp.clip(self.oracle.predict(state, unmasked(context)), low, high)
-        probs = reweighted_igw(predictions, self.gamma_at(t), mask_of(context), form=self.form)
+        probs = reweighted_igw(predictions, self.gamma_at(t), context.available, form=self.form)
         return Decision(probs, predictions)
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:

@@ -103,16 +103,17 @@ class Late(Wrapper):
             known = lax.cond(arrives, learn, lambda same, _: same, state.known, round)
             return LateState(known, pending)
         pending, newest = pending.schedule(t, delay)
-        known, _ = lax.while_loop(
-            lambda loop: loop[1] > 0,
-            lambda loop: (learn(*loop), pending.after(loop[1])),
-            (state.known, newest),
-        )
+
+        def learn_next(loop: tuple[Knowledge, Array]) -> tuple[Knowledge, Array]:
+            known, round = loop
+            return learn(known, round), pending.after(round)
+
+        known, _ = lax.while_loop(lambda loop: loop[1] > 0, learn_next, (state.known, newest))
         return LateState(known, pending)
 
     def _learn(self, known: Knowledge, t: Array, context: Context, feedback: Feedback) -> Knowledge:
         """One more loss. Epochs count arrivals, so that each fit has the data it was tuned for."""
-        parts, arrivals = self.learner._split_update(), known.arrivals + 1
+        parts, arrivals = self.learner.split_update(), known.arrivals + 1
         state = known.playing if self.batch is None else known.learning
         state = parts.gather(state, t, context, feedback)
         if isinstance(innermost(self), InEpochs):

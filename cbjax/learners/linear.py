@@ -29,7 +29,7 @@ from cbjax.core import (
     derived,
     setting,
 )
-from cbjax.core.masks import count, mask_of
+from cbjax.core.masks import count
 from cbjax.core.sampling import normal
 from cbjax.oracles.forgetting import forget, forgetting_factor, if_remembering, start
 from cbjax.oracles.potter import Potter, log_det_bound
@@ -66,7 +66,7 @@ class _RidgeLearner(Learner):
 
     def act(self, state: Fit, t: Array, context: Context, key: Array) -> Decision:
         means = 0.5 + state.ridge.scores(context)
-        probs = greedy(self._index(means, state, t, context, key), mask_of(context))
+        probs = greedy(self._index(means, state, t, context, key), context.available)
         return Decision(probs, jnp.clip(means, 0, 1))
 
     def update(self, state: Fit, t: Array, context: Context, feedback: Feedback) -> Fit:
@@ -101,7 +101,8 @@ class LinUCB(_RidgeLearner):
         memory = 1 / jnp.maximum(1 - self.forgetting, 1 / problem.horizon)
         return bound.replace(largest_log_det=log_det_bound(problem, memory, self.regularizer))
 
-    def _beta(self, log_det: Scalar) -> Scalar:
+    def confidence_radius(self, log_det: Scalar) -> Scalar:
+        """β, from ln det A − d·ln ρ."""
         if self.radius is None:
             return self.beta_multiplier * _PRACTICAL_BETA
         if self.largest_log_det is not None:
@@ -110,13 +111,13 @@ class LinUCB(_RidgeLearner):
         return self.beta_multiplier * (noise + jnp.sqrt(self.regularizer) * self.radius)
 
     def _index(self, means: Array, state: Fit, t: Array, context: Context, key: Array) -> Array:
-        return means - self._beta(state.log_det.value) * state.ridge.widths(context)
+        return means - self.confidence_radius(state.log_det.value) * state.ridge.widths(context)
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
         if problem.radius is None or not problem.realizable:
             return None
         log_det = log_det_bound(problem, t, self.regularizer)
-        value = jnp.maximum(2 * self._beta(log_det), 1) * jnp.sqrt(2 * t * log_det)
+        value = jnp.maximum(2 * self.confidence_radius(log_det), 1) * jnp.sqrt(2 * t * log_det)
         applies = (problem.epsilon == 0) & (self.beta_multiplier >= 1)
         return Bound(
             value=jnp.where(applies, if_remembering(value, self.forgetting), jnp.nan),
@@ -164,6 +165,6 @@ class RegCB(_RidgeLearner):
     confidence: Scalar = setting(default=0.001, low=0, doc="c; larger values explore more")
 
     def _index(self, means: Array, state: Fit, t: Array, context: Context, key: Array) -> Array:
-        actions = count(context.num_actions, mask_of(context))
+        actions = count(context.num_actions, context.available)
         slack = self.confidence * jnp.log(actions * jnp.asarray(t, float))
         return jnp.maximum(means - jnp.sqrt(slack) * state.ridge.widths(context), 0)

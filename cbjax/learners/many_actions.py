@@ -25,7 +25,7 @@ from cbjax.core import (
     Scalar,
     setting,
 )
-from cbjax.core.masks import count, mask_of, unmasked
+from cbjax.core.masks import count, unmasked
 from cbjax.learners.linear import sub_gaussian
 from cbjax.learners.reduction import (
     Reduction,
@@ -68,9 +68,9 @@ class SmoothIGW(Reduction):
         return self.replace(oracle=oracle, smoothing=smoothing)._scheduled(problem, tuned)
 
     def act(self, state: Any, t: Array, context: Context, key: Array) -> Decision:
-        predictions, available = self.oracle.predict(state, unmasked(context)), mask_of(context)
-        gamma = self.smoothing * count(context.num_actions, available) * self.gamma_at(t)
-        return Decision(igw(predictions, gamma, available), predictions)
+        predictions = self.oracle.predict(state, unmasked(context))
+        gamma = self.smoothing * count(context.num_actions, context.available) * self.gamma_at(t)
+        return Decision(igw(predictions, gamma, context.available), predictions)
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
         regret = promised_regret(self.oracle, problem, t)
@@ -114,7 +114,7 @@ class SpannerIGW(Reduction):
     def act(self, state: Any, t: Array, context: Context, key: Array) -> Decision:
         is_ridge = isinstance(self.oracle, Ridge)
         predictions = 0.5 + (state.scores(context) if is_ridge else context.dot(state.theta))
-        probs = spanner_igw(predictions, context.features(), self.gamma_at(t), mask_of(context))
+        probs = spanner_igw(predictions, context.features(), self.gamma_at(t), context.available)
         return Decision(probs, predictions)
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:

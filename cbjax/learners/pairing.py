@@ -8,7 +8,6 @@ from jax import Array
 
 from cbjax.core import (
     Bound,
-    Component,
     Context,
     Decision,
     Feedback,
@@ -20,8 +19,8 @@ from cbjax.core import (
     round_to_grid,
     setting,
 )
-from cbjax.core.masks import absent_mass, mask_of, only, restricted, unmasked
-from cbjax.core.protocols import SplitUpdate, handles
+from cbjax.core.masks import absent_mass, only, restricted, unmasked
+from cbjax.core.protocols import SplitUpdate
 from cbjax.rules import greedy
 
 Part = TypeVar("Part", Learner, Oracle)
@@ -29,7 +28,7 @@ Part = TypeVar("Part", Learner, Oracle)
 
 def paired(learner: Learner, problem: Problem) -> Learner:
     """`learner.bind(problem)`, wrapped or refused where it does not handle a condition."""
-    if problem.masked and not handles(learner, "masks"):
+    if problem.masked and "masks" not in learner.handles:
         return Restricted(learner=learner).bind(problem)
     return bound_for_noise(learner, problem)
 
@@ -39,13 +38,14 @@ def bound_for_noise(component: Part, problem: Problem) -> Part:
     if problem.sigma is None:
         return component.bind(problem)
     _require_noise(component)  # Before `bind`, whose own refusal would hide this cause.
-    _require_noise(bound := component.bind(problem))
+    bound = component.bind(problem)
+    _require_noise(bound)
     return bound
 
 
-def _require_noise(part: Component) -> None:
+def _require_noise(part: Learner | Oracle) -> None:
     is_log = isinstance(part, Oracle) and part.loss_function == "log"
-    if is_log or not handles(part, "noise"):
+    if is_log or "noise" not in part.handles:
         raise InputError(
             f"{type(part).__name__} needs losses in [0, 1], and this environment adds unbounded "
             "noise. Use linucb, thompson, ucb1, or squarecb over ridge. Your own class may "
@@ -59,7 +59,7 @@ def _require_noise(part: Component) -> None:
 def covered_bound(learner: Learner, problem: Problem, t: Scalar) -> Bound | None:
     """The learner's bound, unless a condition has changed the regret that it would be about."""
     if problem.drifting:
-        return learner.bound(problem, t) if handles(learner, "drift") else None
+        return learner.bound(problem, t) if "drift" in learner.handles else None
     is_agnostic = problem.policies is not None and not problem.realizable
     return None if is_agnostic and problem.regret_kind != "policy" else learner.bound(problem, t)
 
@@ -95,7 +95,8 @@ class Restricted(Wrapper):
         return self.learner.init(problem.replace(masked=False), key)
 
     def act(self, state: Any, t: Array, context: Context, key: Array) -> Decision:
-        decision, available = self.learner.act(state, t, unmasked(context), key), mask_of(context)
+        decision = self.learner.act(state, t, unmasked(context), key)
+        available = context.available
         if available is None or jnp.shape(decision.probs) != available.shape:
             return decision  # The simulator says what is wrong with it.
         moved = absent_mass(decision.probs, available)
@@ -117,8 +118,8 @@ class Restricted(Wrapper):
     def report(self, state: Any) -> Mapping[str, Array]:
         return self.learner.report(state)
 
-    def _split_update(self) -> SplitUpdate:
-        parts = self.learner._split_update()
+    def split_update(self) -> SplitUpdate:
+        parts = self.learner.split_update()
         return parts._replace(
             gather=lambda state, t, context, feedback: parts.gather(
                 state, t, unmasked(context), feedback

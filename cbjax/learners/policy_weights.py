@@ -5,11 +5,25 @@ loss that was suffered (the specialists of Freund, Schapire, Singer and Warmuth 
 those nothing would favour whatever is often absent.
 """
 
+from typing import Any, Self
+
 import jax.numpy as jnp
 from jax import Array, lax
 
-from cbjax.core import Context, Feedback, KahanSum, Scalar, round_to_grid
-from cbjax.core.masks import mask_of, restricted
+from cbjax.core import (
+    Auto,
+    Context,
+    Feedback,
+    KahanSum,
+    Learner,
+    PolicyClass,
+    Problem,
+    Scalar,
+    derived,
+    round_to_grid,
+    setting,
+)
+from cbjax.core.masks import restricted, unmasked
 from cbjax.core.sampling import pick
 
 _NEWTON_STEPS = 8
@@ -45,7 +59,7 @@ def tsallis_weights(losses: KahanSum, rate: Scalar, q: Scalar) -> Array:
 
 def playable(weights: Array, context: Context) -> Array:
     """The available actions in proportion to `weights`, in a form that is safe to divide by."""
-    return round_to_grid(restricted(weights / weights.sum(), mask_of(context)))
+    return round_to_grid(restricted(weights / weights.sum(), context.available))
 
 
 def action_weights(weights: Array, advice: Array, num_actions: int) -> Array:
@@ -60,7 +74,7 @@ def importance_weight(feedback: Feedback) -> Array:
 
 def if_absent(advice: Array, context: Context, loss: Array) -> Scalar:
     """The loss for each policy that advised an absent action, and 0 for the others."""
-    available = mask_of(context)
+    available = context.available
     return 0 if available is None else jnp.where(jnp.asarray(available)[advice], 0, loss)
 
 
@@ -68,3 +82,37 @@ def estimates(advice: Array, context: Context, feedback: Feedback) -> Array:
     """ℓ̂: each policy that advised the action played has ℓ/p(a)."""
     estimate = feedback.loss * importance_weight(feedback)
     return jnp.where(advice == feedback.action, estimate, if_absent(advice, context, feedback.loss))
+
+
+class FixedRate(Learner):
+    """A learner with one η for all rounds. A subclass says which its theorem asks for."""
+
+    learning_rate: Auto = setting(default=None, above=0, doc="η; by default the theorem's")
+    learning_rate_multiplier: Scalar = setting(default=1.0, above=0, doc="a factor on η")
+
+    def _tuned_rate(self, problem: Problem) -> Scalar:
+        raise NotImplementedError
+
+    @property
+    def _rate(self) -> Scalar:
+        return self.learning_rate * self.learning_rate_multiplier
+
+    def bind(self, problem: Problem) -> Self:
+        if self.learning_rate is not None:
+            return self
+        return self.replace(learning_rate=self._tuned_rate(problem))
+
+
+class OverPolicies(FixedRate):
+    """One that keeps an estimated loss for each policy of the problem's class."""
+
+    policies: PolicyClass = derived()
+
+    def bind(self, problem: Problem) -> Self:
+        return FixedRate.bind(self.replace(policies=problem.require_policies(self)), problem)
+
+    def init(self, problem: Problem, key: Array) -> Any:
+        return KahanSum.zeros(self.policies.size)
+
+    def _advice(self, context: Context) -> Array:
+        return self.policies(unmasked(context))

@@ -1,26 +1,28 @@
 """The learners to try first on real data. `python -m cbjax.papers quality` measures them."""
 
-from cbjax.core import InputError, Learner
+from cbjax.core import Learner
 from cbjax.learners.squarecb import SquareCB
 from cbjax.oracles.fourier import FourierFeatures
 from cbjax.oracles.kernel import Kernel
 from cbjax.oracles.ridge import Ridge
 
 
-def recommended(*, linear: bool = False, kernel: bool = False) -> Learner:
-    """SquareCB over ridge regression, with one fixed setting for all standardised data.
+def recommended(*, linear: bool = False, kernel: bool = True) -> Learner:
+    """SquareCB over kernel regression, with one fixed setting for all standardised data.
 
     Args:
-        linear: Whether to leave out the random Fourier features, which is faster and fits less.
-        kernel: Whether to use the oracle `Kernel` in their place, which is faster and on average
-            fits better. Try it first.
+        linear: Whether to use plain ridge regression instead, which is faster and fits less.
+        kernel: If false, it is `fourier_squarecb()`.
     """
-    if linear and kernel:
-        raise InputError("recommended takes linear=True or kernel=True, not both")
-    if kernel:
-        return SquareCB(oracle=Kernel(), gamma=1000.0, gamma_exponent=0.5)
     if linear:
         return SquareCB(oracle=Ridge(regularizer=1.0), gamma=300.0, gamma_exponent=0.5)
+    if not kernel:
+        return fourier_squarecb()
+    return SquareCB(oracle=Kernel(), gamma=1000.0, gamma_exponent=0.5)
+
+
+def fourier_squarecb() -> Learner:
+    """SquareCB over ridge regression with random Fourier features, for standardised data."""
     oracle = FourierFeatures(
         oracle=Ridge(regularizer=0.25), num_features=256, bandwidth=0.8, scale=2.0
     )

@@ -24,8 +24,7 @@ from cbjax.core import (
     derived,
     setting,
 )
-from cbjax.core.masks import mask_of, unmasked
-from cbjax.core.protocols import handles
+from cbjax.core.masks import unmasked
 from cbjax.learners.reduction import (
     Reduction,
     bind_oracle,
@@ -67,14 +66,13 @@ class SquareCB(Reduction):
         )
 
     def act(self, state: Any, t: Array, context: Context, key: Array) -> Decision:
-        available, context = mask_of(context), unmasked(context)
-        candidates = None if self.candidates is None else self.candidates(context)
-        predictions = self.oracle.predict(state, context)
-        return decide(self.rule, predictions, self.gamma_at(t), candidates, available)
+        candidates = None if self.candidates is None else self.candidates(unmasked(context))
+        predictions = self.oracle.predict(state, unmasked(context))
+        return decide(self.rule, predictions, self.gamma_at(t), candidates, context.available)
 
     def bound(self, problem: Problem, t: Scalar) -> Bound | None:
         regret = promised_regret(self.oracle, problem, t)
         dec = self.rule.dec_bound(problem.num_actions, jnp.asarray(self._harmonic_gamma(t)))
-        if regret is None or dec is None or (problem.masked and not handles(self.rule, "masks")):
+        if regret is None or dec is None or (problem.masked and "masks" not in self.rule.handles):
             return None
         return self._summed(problem, t, dec, regret, "SquareCB: Σ dec(γ) + γ(B + ε²t)/4")

@@ -27,7 +27,7 @@ from cbjax.core import (
     derived,
     setting,
 )
-from cbjax.core.masks import mask_of, only
+from cbjax.core.masks import only
 from cbjax.learners.policy_bounds import has_one_context
 from cbjax.rules import greedy
 
@@ -62,9 +62,9 @@ class UCB1(Learner):
         plays = jnp.maximum(state.plays, 1).astype(float)
         bonus = self._scale * jnp.sqrt(2 * jnp.log(jnp.asarray(t, float)) / plays)
         # Untried arms go first, by their count of 0: a score of −∞ would have a gap of NaN.
-        all_tried = only(state.plays, mask_of(context), 1).all()
+        all_tried = only(state.plays, context.available, 1).all()
         scores = jnp.where(all_tried, state.losses.value / plays - bonus, state.plays)
-        return Decision(greedy(scores, mask_of(context)))
+        return Decision(greedy(scores, context.available))
 
     def update(self, state: Arms, t: Array, context: Context, feedback: Feedback) -> Arms:
         played = jnp.arange(context.num_actions) == feedback.action
@@ -75,6 +75,6 @@ class UCB1(Learner):
             return None
         c, others = self._scale, problem.num_actions - 1
         value = c * jnp.sqrt(8 * others * t * jnp.log(t)) + (1 + math.pi**2 / 3) * others
-        theorem = "UCB1: c√(8(K − 1)t ln t) + (1 + π²/3)(K − 1), in expectation"
-        theorem = theorem if self.sigma is None else theorem.replace("c√", "2σc√")
+        factor = "c" if self.sigma is None else "2σc"
+        theorem = f"UCB1: {factor}√(8(K − 1)t ln t) + (1 + π²/3)(K − 1), in expectation"
         return Bound(value=jnp.where(self.bonus_multiplier >= 1, value, jnp.nan), theorem=theorem)

@@ -11,7 +11,7 @@ from cbjax.core import InputError, Learner
 from cbjax.core.errors import unknown
 from cbjax.core.terminal import say
 from cbjax.datasets import flags
-from cbjax.learners.constant import Constant
+from cbjax.learners.baselines import Constant
 from cbjax.logs.options import OPTIONS
 from cbjax.sweep import printing
 from cbjax.sweep.entrants import entrants

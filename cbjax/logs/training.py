@@ -15,13 +15,13 @@ def train(log: Log, learner: Learner | None = None, *, seed: int = 0) -> Policy:
     """The policy after it has learned from every row of a log, with each row's propensity.
 
     The rows are shuffled, unless the log keeps their order. The learner is by default
-    `recommended(kernel=True)`. Evaluate the policy on other rows than these.
+    `recommended()`. Evaluate the policy on other rows than these.
     """
     if not isinstance(log, Log):
         raise InputError("train takes what cbjax.logs.load returns")
     [seed], count, units = seed_list([seed]).tolist(), len(log.rewards), units_of(log)
     problem = problem_of(log, count)
-    learner = recommended(kernel=True) if learner is None else learner
+    learner = recommended() if learner is None else learner
     stepper = Stepper(settled(learner, problem), problem)
     untrained = Policy(
         action_names=log.action_names,

@@ -2,12 +2,11 @@
 
 from cbjax.oracles.aggregating import Bayes, Hedge, Vovk
 from cbjax.oracles.classification import ClassificationOracle, ContextSample
-from cbjax.oracles.differentiable import OptaxOracle
+from cbjax.oracles.differentiable import MLP, OptaxOracle
 from cbjax.oracles.exact_classifier import ExactClassifier
 from cbjax.oracles.fourier import FourierFeatures
 from cbjax.oracles.kernel import Kernel
 from cbjax.oracles.logistic import LogisticNewton, LogisticOGD
-from cbjax.oracles.mlp import MLP
 from cbjax.oracles.offline import FiniteERM, LeastSquares, OfflineOracle
 from cbjax.oracles.ogd import OGD
 from cbjax.oracles.ons import ONS

@@ -41,12 +41,12 @@ class _ExponentialWeights(Oracle):
 
     def predict(self, state: KahanSum, context: Context) -> Array:
         weights = self._weights(state)
-        return jnp.minimum(self.functions._mix(context, weights, lambda f: f) / weights.sum(), 1)
+        return jnp.minimum(self.functions.mixture(context, weights, lambda f: f) / weights.sum(), 1)
 
     def update(
         self, state: KahanSum, context: Context, action: Array, loss: Array, weight: Scalar = 1.0
     ) -> KahanSum:
-        return state.add(weight * self._loss(self.functions._at(context, action), loss))
+        return state.add(weight * self._loss(self.functions.at_action(context, action), loss))
 
     def regret_bound(self, problem: Problem, t: Scalar) -> Scalar:
         bound = math.log(self.functions.size) / self.learning_rate
@@ -74,7 +74,7 @@ class Vovk(_ExponentialWeights):
         weights = self._weights(state)
 
         def mixture(y: Array) -> Array:
-            return self.functions._mix(context, weights, lambda f: jnp.exp(-rate * (f - y) ** 2))
+            return self.functions.mixture(context, weights, lambda f: jnp.exp(-rate * (f - y) ** 2))
 
         at_zero, at_one = jax.vmap(mixture)(jnp.arange(2, dtype=weights.dtype))
         return jnp.clip(0.5 + jnp.log(at_one / at_zero) / (2 * rate), 0, 1)

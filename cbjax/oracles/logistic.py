@@ -1,6 +1,6 @@
 """Online logistic regression: f = σ(⟨θ, φ⟩) under the log loss, whose gradient is g = (f − y)φ.
 
-    gradient    θ ← ball(θ − η·g),    η = R/√T,    B = R√T
+    gradient    θ ← ball(θ − η·g),    η = R/√T,    B = R√T    (`ogd.py` with G = 1)
 
     Newton      project θ onto |⟨θ, φ⟩| ≤ R,    A ← A + f(1 − f)/(1 + R)·φφᵀ,    θ ← θ − A⁻¹g
                 B = ρR²/2 + ½(1 + R)·e^R·d·ln(1 + T/(4(1 + R)ρd))
@@ -10,16 +10,19 @@ tangent by f(1 − f)δ²/(2 + 2R), and (f − y)² ≤ e^R·f(1 − f). No prop
 (Hazan, Koren and Levy 2014).
 """
 
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import jax.numpy as jnp
 from jax import Array
 from jax.nn import sigmoid
 
 from cbjax.core import Auto, Context, Problem, Scalar, setting
-from cbjax.oracles.descent import Descent, Iterate
+from cbjax.core.sampling import pick
 from cbjax.oracles.forgetting import SecondOrder, if_remembering
+from cbjax.oracles.ogd import Descent, Iterate, onto_ball, squared_norm, usable_radius
 from cbjax.oracles.potter import Potter, log_det_bound, onto_slab
+
+_PRACTICAL_RATES = {"constant": 1.0, "anytime": 25.0}
 
 
 class LogisticOGD(Descent):
@@ -31,24 +34,39 @@ class LogisticOGD(Descent):
     """
 
     kind = "logistic"
-    _practical_rates: ClassVar = {"constant": 1.0, "anytime": 25.0}
-    _longest_rate = 32.0
 
     @property
     def loss_function(self) -> Literal["log"]:
         return "log"
 
+    def bind(self, problem: Problem) -> Self:
+        radius, rate = self.radius, self.learning_rate
+        if radius is None and problem.logit_radius is not None:
+            radius = usable_radius(problem.logit_radius)
+        if rate is None and radius is None:
+            rate = _PRACTICAL_RATES[self.schedule]
+        elif rate is None:
+            rate = self._tuned_rate(radius, 1.0, problem.horizon)
+        return self.replace(learning_rate=rate, radius=radius)
+
     def predict(self, state: Iterate, context: Context) -> Array:
         return sigmoid(context.dot(state.theta))
 
-    def _declared_radius(self, problem: Problem) -> Scalar | None:
-        return problem.logit_radius
+    def update(
+        self, state: Iterate, context: Context, action: Array, loss: Array, weight: Scalar = 1.0
+    ) -> Iterate:
+        slope = sigmoid(pick(context.dot(state.theta), action)) - loss  # g = slope·φ
+        rate, count = self._next_rate(state.count, weight)
+        if self.radius is None:
+            step = jnp.minimum(rate, 32.0) * slope / squared_norm(context.feature(action))
+            return Iterate(context.add(state.theta, action, -step), count)
+        theta = context.add(state.theta, action, -rate * slope)
+        return Iterate(onto_ball(theta, self.radius), count)
 
-    def _slope(self, score: Array, loss: Array) -> Array:
-        return sigmoid(score) - loss
-
-    def _steepest_slope(self, problem: Problem, radius: Scalar) -> Scalar:
-        return 1.0
+    def regret_bound(self, problem: Problem, t: Scalar) -> Scalar | None:
+        if problem.logit_radius is None:
+            return None
+        return self._regret(problem.logit_radius, 1.0, t)
 
 
 class LogisticNewton(SecondOrder):

@@ -73,7 +73,7 @@ class FiniteERM(OfflineOracle):
         return KahanSum.zeros(self.functions.size)
 
     def add(self, data: KahanSum, context: Context, action: Array, loss: Array) -> KahanSum:
-        return data.add((self.functions._at(context, action) - loss) ** 2)
+        return data.add((self.functions.at_action(context, action) - loss) ** 2)
 
     def fit(self, data: KahanSum) -> Array:
         """The member's index, or −1 if the data hold a NaN."""

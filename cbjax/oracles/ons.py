@@ -21,8 +21,8 @@ from jax.scipy.linalg import cho_solve
 
 from cbjax.core import Auto, Context, InputError, Problem, Scalar, setting, static
 from cbjax.core.compiler import rarely
-from cbjax.oracles.descent import usable_radius
 from cbjax.oracles.forgetting import SecondOrder, if_remembering
+from cbjax.oracles.ogd import usable_radius
 from cbjax.oracles.potter import Potter, Table, log_det_bound, onto_slab
 
 _NEWTON_STEPS = 12

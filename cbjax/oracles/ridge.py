@@ -39,8 +39,10 @@ class Ridge(SecondOrder):
     def regret_bound(self, problem: Problem, t: Scalar) -> Scalar | None:
         if problem.radius is None:
             return None
-        bound = self.regularizer * problem.radius**2 + _log_det_term(problem, t, self.regularizer)
-        return if_remembering(bound, self.forgetting)
+        log_det = log_det_bound(problem, t, self.regularizer)
+        if problem.sigma is not None:
+            log_det = (1 + problem.sigma**2) * log_det
+        return if_remembering(self.regularizer * problem.radius**2 + log_det, self.forgetting)
 
 
 class VAW(Ridge):
@@ -60,8 +62,3 @@ class VAW(Ridge):
         if problem.sigma is not None:
             bound += problem.sigma**2 * log_det
         return if_remembering(bound, self.forgetting)
-
-
-def _log_det_term(problem: Problem, t: Scalar, regularizer: Scalar) -> Array:
-    log_det = log_det_bound(problem, t, regularizer)
-    return log_det if problem.sigma is None else (1 + problem.sigma**2) * log_det

@@ -4,7 +4,7 @@ import dataclasses
 
 from cbjax.analysis import mean_interval
 from cbjax.core.terminal import say
-from cbjax.learners import recommended
+from cbjax.learners import fourier_squarecb, recommended
 from cbjax.papers.charts import losses_by_dataset
 from cbjax.papers.output import write_figure, write_table
 from cbjax.papers.trials import Method, Study, best_settings, mean_losses, require_finished
@@ -12,8 +12,8 @@ from cbjax.papers.trials import Method, Study, best_settings, mean_losses, requi
 SEEDS = 10
 
 CANDIDATES = {
-    "recommended": Method(
-        recommended(),
+    "fourier": Method(
+        fourier_squarecb(),
         {
             "oracle.bandwidth": [0.5, 0.8, 1.3],
             "oracle.oracle.regularizer": [0.25, 1],
@@ -25,7 +25,7 @@ CANDIDATES = {
         {"oracle.regularizer": [1, 10, 100], "gamma": [30, 100, 300, 1000]},
     ),
     "kernel": Method(
-        recommended(kernel=True),
+        recommended(),
         {
             "oracle.bandwidth": [0.3, 0.4, 0.55],
             "oracle.regularizer": [0.1, 0.3],

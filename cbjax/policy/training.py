@@ -22,10 +22,10 @@ def train(data: Loaded, learner: Learner | None = None, *, seed: int = 0) -> Pol
     """The policy after one pass over a dataset, in which it sees only its own actions' outcomes.
 
     That is this seed's run of `simulate` on `data.rescaled()`. The learner is by default
-    `recommended(kernel=True)`.
+    `recommended()`.
     """
     require_supported(data)
-    data, learner = data.rescaled(), recommended(kernel=True) if learner is None else learner
+    data, learner = data.rescaled(), recommended() if learner is None else learner
     run = simulate(data.env, learner, seeds=[seed], regrets=())
     if run.failed[0]:
         raise InputError(f"{type(learner).__name__} failed in round {run.failed_at[0]:,}")

@@ -4,8 +4,7 @@ from cbjax.rules.barrier import LogBarrier, log_barrier
 from cbjax.rules.baselines import EpsilonGreedy, Greedy, Softmax, epsilon_greedy, greedy, softmax
 from cbjax.rules.certificate import dec
 from cbjax.rules.game import Minimax, minimax
-from cbjax.rules.inverse_gap import IGW, igw
-from cbjax.rules.reweighted import ReweightedIGW, reweighted_igw
+from cbjax.rules.inverse_gap import IGW, ReweightedIGW, igw, reweighted_igw
 
 __all__ = [
     "IGW",

@@ -5,7 +5,6 @@ from jax import Array
 
 from cbjax.core import Decision, Rule, Scalar
 from cbjax.core.masks import Mask, restricted
-from cbjax.core.protocols import handles
 
 
 def decide(
@@ -14,7 +13,7 @@ def decide(
     """The rule's decision. One that knows no masks sees each absent action as the worst one."""
     if available is None:
         return rule.decide(predictions, gamma, candidates)
-    if handles(rule, "masks"):
+    if "masks" in rule.handles:
         return rule.decide_among(predictions, gamma, candidates, available)
     candidates = None if candidates is None else as_worst(candidates, available)
     decision = rule.decide(as_worst(predictions, available), gamma, candidates)

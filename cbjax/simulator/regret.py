@@ -18,7 +18,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from cbjax.core import Context, Decision, Discrete, Feedback, KahanSum, Problem, Round, Scalar
-from cbjax.core.masks import Mask, count, least, mask_of, only
+from cbjax.core.masks import Mask, count, least, only
 from cbjax.core.sampling import one_hot, pick
 
 NOTIONS = ("expected", "pseudo", "policy", "realized")
@@ -40,7 +40,7 @@ def learner_terms(
     notions: set[str], round: Round, decision: Decision, feedback: Feedback
 ) -> dict[str, Array]:
     """One round's terms of the sums that depend on the learner."""
-    gaps = round.means - least(round.means, mask_of(round.context))
+    gaps = round.means - least(round.means, round.context.available)
     terms = {"expected_regret": (decision.probs * gaps).sum(), "loss": feedback.loss}
     if "pseudo" in notions:
         terms["pseudo_regret"] = pick(gaps, feedback.action)
@@ -51,10 +51,10 @@ def learner_terms(
 
 def comparator_terms(notions: set[str], problem: Problem, round: Round) -> dict[str, Array]:
     """One round's terms of the sums that the learner is compared with."""
-    best = least(round.means, mask_of(round.context))
+    best = least(round.means, round.context.available)
     terms = {"optimal_total_loss": best}
     if problem.smoothing is not None:
-        gaps, available = round.means - best, mask_of(round.context)
+        gaps, available = round.means - best, round.context.available
         terms["smoothed_gap"] = _mean_of_least(gaps, problem.smoothing, available)
     if "policy" in notions:
         terms["policy_gaps"] = _charge(problem, round.context, round.means - best)

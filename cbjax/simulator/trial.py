@@ -19,7 +19,7 @@ from cbjax.core import (
 )
 from cbjax.core.fields import settings_of
 from cbjax.core.gradients import jumps
-from cbjax.core.masks import Mask, mask_of, only
+from cbjax.core.masks import Mask, only
 from cbjax.core.sampling import pick
 from cbjax.learners.pairing import covered_bound, innermost, paired
 from cbjax.simulator import regret
@@ -93,12 +93,12 @@ class Trial(NamedTuple):
         revealed = round.losses if innermost(self.learner).full_information else None
         loss = pick(round.losses, action)
         feedback = Feedback(action, loss, decision.probs, decision.memo, revealed)
-        state = self.learner._split_update().gather(player.learner, t, round.context, feedback)
+        state = self.learner.split_update().gather(player.learner, t, round.context, feedback)
         memory = self.env.observe(self.instance, world.memory, round, feedback)
         memory = jumps(memory, "the adversary's coin flips depend on its probabilities")
 
         terms = regret.learner_terms(self.notions, round, decision, feedback)
-        terms = _merged(terms, self.env._diagnostics(self.instance, t, action))
+        terms = _merged(terms, self.env.diagnose(self.instance, t, action))
         terms = _merged(terms, decision.diagnostics or {})
         comparators = regret.comparator_terms(self.notions, self.problem, round)
         is_healthy = _is_healthy(self.problem, feedback, terms, available)
@@ -110,7 +110,7 @@ class Trial(NamedTuple):
         )
 
     def _checked_mask(self, context: Context) -> Mask:
-        available, name = mask_of(context), type(self.env).__name__
+        available, name = context.available, type(self.env).__name__
         if (available is not None) != self.problem.masked:
             raise InputError(
                 f"{name}'s Problem has masked = {self.problem.masked}, so its contexts must "
@@ -123,11 +123,11 @@ class Trial(NamedTuple):
 
     def epoch_end(self, t: Array) -> Array:
         """The first round from t on that `end_epoch` must follow."""
-        return self.learner._split_update().epoch_end(t)
+        return self.learner.split_update().epoch_end(t)
 
     def end_epoch(self, player: Player, t: Array) -> Player:
         """The player with its model refitted, if round t has ended an epoch."""
-        return player._replace(learner=self.learner._split_update().refit_if_due(player.learner, t))
+        return player._replace(learner=self.learner.split_update().refit_if_due(player.learner, t))
 
     def whole_round(
         self, player: Player, world: World, t: Array

@@ -12,7 +12,7 @@ import numpy as np
 
 from cbjax.core import Environment, InputError, Learner
 from cbjax.core.errors import unknown
-from cbjax.core.masks import count, mask_of, only
+from cbjax.core.masks import count, only
 from cbjax.learners import Constant, Uniform
 from cbjax.learners.pairing import innermost
 from cbjax.simulator.program import MAX_TRIAL_BYTES, numerics
@@ -159,7 +159,7 @@ def _prepared(env: Environment, horizon: Any) -> tuple[Any, Any]:
 def _losses(env: Environment, instance: Any, keys: Any, first: Any) -> Any:
     def in_round(t: Any) -> Any:
         round = draw(env, instance, keys, t).round
-        available = mask_of(round.context)
+        available = round.context.available
         mean = only(round.losses, available).sum() / count(len(round.losses), available)
         return jnp.append(only(round.losses, available, mean), mean)
 

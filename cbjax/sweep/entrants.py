@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from cbjax.core import Context, Learner
 from cbjax.learners.fastcb import FastCB
 from cbjax.learners.linear import LinUCB
-from cbjax.learners.recommendation import recommended
+from cbjax.learners.recommendation import fourier_squarecb, recommended
 from cbjax.oracles.fourier import FourierFeatures
 from cbjax.oracles.kernel import Kernel
 from cbjax.rules import EpsilonGreedy, Greedy
@@ -37,10 +37,10 @@ class Entrant(NamedTuple):
 
 def entrants() -> dict[str, Entrant]:
     """By name. LinUCB has a linear model of its own, so it cannot be given another."""
-    linear, kernel = recommended(linear=True), recommended(kernel=True)
+    linear, kernel = recommended(linear=True), recommended()
     explore = EpsilonGreedy(explore_prob=0.05)
     return {
-        "recommended": Entrant(recommended(), "squarecb", "fourier"),
+        "fourier": Entrant(fourier_squarecb(), "squarecb", "fourier"),
         "squarecb": Entrant(linear, "squarecb", "linear"),
         "fastcb": Entrant(FastCB(), "fastcb", "linear"),
         "linucb": Entrant(LinUCB(), "linucb", "linear"),

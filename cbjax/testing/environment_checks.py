@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from cbjax.core import Context, Discrete, Environment, Feedback, Problem, Round, sample
-from cbjax.core.masks import mask_of, only, restricted, unmasked
+from cbjax.core.masks import only, restricted, unmasked
 from cbjax.core.sampling import uniform
 from cbjax.testing import contract
 from cbjax.testing.contract import TOLERANCE, require
@@ -73,7 +73,7 @@ def _play(env: Environment, horizon: int) -> _Sample:
         contract.require_same_layout(
             problem.context, unmasked(round.context), "from problem to draw, context"
         )
-        available = mask_of(round.context)
+        available = round.context.available
         require((available is not None) == problem.masked, "masked must say if contexts have masks")
         if available is not None:
             contract.require_same_layout(actions > 0, available, "available")
@@ -86,7 +86,7 @@ def _play(env: Environment, horizon: int) -> _Sample:
     def adapt(memory: Any, step: tuple[Array, Round, Array]) -> tuple[Any, Round]:
         t, round, numbers = step
         round = checked(env.react(instance, memory, t, round))
-        probs = restricted(jax.nn.softmax(8 * numbers[1:]), mask_of(round.context))
+        probs = restricted(jax.nn.softmax(8 * numbers[1:]), round.context.available)
         action = sample(probs, numbers[0])
         after = env.observe(instance, memory, round, Feedback(action, round.losses[action], probs))
         contract.require_same_layout(memory, after, "the memory")
@@ -106,7 +106,7 @@ def _play(env: Environment, horizon: int) -> _Sample:
         values = jax.vmap(problem.functions)(rounds.context)
         contract.require_shape(values[0], (problem.functions.size, len(actions)), "the functions")
         errors = jnp.abs(values - rounds.means[:, None]).swapaxes(0, 1)
-        errors = only(errors, mask_of(rounds.context)).max((1, 2))
+        errors = only(errors, rounds.context.available).max((1, 2))
         function_range = values.min(), values.max()
     if problem.policies is not None:
         advice = jax.vmap(problem.policies)(rounds.context)
@@ -132,7 +132,7 @@ def _require_noise_as_declared(drawn: _Sample) -> None:
 
 
 def _available(drawn: _Sample) -> np.ndarray:
-    available = mask_of(drawn.rounds.context)
+    available = drawn.rounds.context.available
     return np.ones_like(drawn.rounds.means, bool) if available is None else np.asarray(available)
 
 
@@ -143,7 +143,7 @@ def _require_valid_contexts(drawn: _Sample) -> None:
         require(
             low >= 0 and high < count, f"context ids run from {low} to {high}, with S = {count}"
         )
-    if (available := mask_of(context)) is not None:
+    if (available := context.available) is not None:
         require(available.any(1).all(), f"round {available.any(1).argmin() + 1} offers no action")
     require(np.isfinite(drawn.features).all(), "some features are not finite")
     if problem.radius is not None or problem.logit_radius is not None:

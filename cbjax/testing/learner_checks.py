@@ -11,8 +11,6 @@ import numpy as np
 
 from cbjax.core import Component, Decision, Environment, Feedback, InputError, Learner, sample
 from cbjax.core.fields import settings_of
-from cbjax.core.masks import mask_of
-from cbjax.core.protocols import handles
 from cbjax.environments import Linear, Needle, Sleeping
 from cbjax.learners.pairing import paired
 from cbjax.simulator.rollout import rollout
@@ -60,7 +58,7 @@ def check_learner(
             horizon,
         )
         contract.lower(functools.partial(_one_round, horizon=horizon), learner, env)
-        if is_free and handles(learner, "masks"):
+        if is_free and "masks" in learner.handles:
             _require_available(learner, Sleeping(base=env), min(horizon, 100))
 
         over = next(_three_lanes("learner", learner), None) or next(_three_lanes("env", env), {})
@@ -140,7 +138,7 @@ def _lane(tree: Any, lane: int) -> Any:
 
 def _require_available(learner: Learner, env: Environment, horizon: int) -> None:
     trace = rollout(env, learner, 0, horizon, checkpoints=1, regrets=(), trace=True).trace
-    if trace is not None and (available := mask_of(trace.context)) is not None:
+    if trace is not None and (available := trace.context.available) is not None:
         strays = np.asarray((trace.probs > 0) & ~available).any(1)
         row = strays.argmax()
         require(

@@ -10,7 +10,6 @@ from jax import Array
 
 from cbjax.core import Rule
 from cbjax.core.masks import Mask, only
-from cbjax.core.protocols import handles
 from cbjax.environments import FiniteClass
 from cbjax.rules import among, dec
 from cbjax.testing import contract
@@ -29,7 +28,7 @@ def check_rule(rule: Rule, *, dtype: str = "float32") -> None:
     masks, the same holds among the available actions, however few.
     """
     with contract.checking(rule, Rule, dtype):
-        is_masked = handles(rule, "masks")
+        is_masked = "masks" in rule.handles
         cases = list(itertools.product(_predictions(), _GAMMAS, _MASKS[: 3 if is_masked else 1]))
         predictions, gammas, masks = (
             np.array(column, dtype) for column in zip(*cases, strict=True)

@@ -143,7 +143,7 @@ def test_the_flags_reach_every_learner():
     flags = "--data x.csv --delay 100 --batch 1e3 --forgetting 0.99"
     table = conditions.applied(comparison("x.csv"), parser().parse_args(flags.split()))
     assert table["feedback"] == {"delay": 100, "batch": 1000}
-    for name in "recommended", "squarecb", "fastcb", "linucb", "greedy":
+    for name in "fourier", "squarecb", "fastcb", "linucb", "greedy":
         assert "forgetting=0.99" in repr(table["learners"][name])
 
 

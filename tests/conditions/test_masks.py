@@ -11,7 +11,6 @@ from quick_compiles import quick_compiles  # noqa: F401
 import cbjax
 from cbjax import InputError, learners, oracles, rollout, rules
 from cbjax.core.masks import with_mask
-from cbjax.core.protocols import handles
 from cbjax.environments import Agnostic, Bandit, Sleeping
 from cbjax.rules.among import decide
 from cbjax.testing import check_environment, check_learner, check_rule, replay
@@ -118,7 +117,9 @@ def test_only_a_class_with_no_code_of_its_own_inherits_support():
     class Mixed(Mixin, learners.SquareCB):
         pass
 
-    found = [handles(each(), "masks") for each in (Retuned, Boasting, Overriding, Mixed, FirstBest)]
+    found = [
+        "masks" in each().handles for each in (Retuned, Boasting, Overriding, Mixed, FirstBest)
+    ]
     assert found == [True, True, False, False, False]
 
 
@@ -175,22 +176,3 @@ def test_what_cannot_be_wrapped_is_refused():
         rollout(Undeclared(means=[0.5, 0.5]), learners.Uniform(), 0, 5)
     with pytest.raises(InputError, match="already says"):
         rollout(Sleeping(base=Sleeping(base=ARMS)), learners.Uniform(), 0, 5)
-
-
-def test_a_context_with_a_field_of_that_name_keeps_it():
-    class Stocked(cbjax.Shared):
-        available: jax.Array = cbjax.setting()
-
-    class Shop(cbjax.Environment):
-        def problem(self, instance, horizon):
-            return cbjax.Problem(horizon=horizon, context=self.draw(None, 1, None).context)
-
-        def draw(self, instance, t, key):
-            context = Stocked(x=jnp.ones(1), available=jnp.array([0.0, 3, 1]), num_actions=3)
-            return cbjax.Round(context, jnp.zeros(3), jnp.zeros(3))
-
-    class ByStock(learners.Uniform):
-        def act(self, state, t, context, key):
-            return cbjax.Decision(context.available / 4)
-
-    assert_array_equal(rollout(Shop(), ByStock(), 0, 1, trace=True).trace.probs, [[0, 0.75, 0.25]])

@@ -26,8 +26,8 @@ from cbjax import (
 )
 from cbjax.environments import Bandit, Needle, Switching
 from cbjax.learners import UCB1, Exp3, Exp3PerContext, Exp3Policies, Exp4, Exp4Tsallis, TsallisINF
+from cbjax.learners.exp4 import RunningWeights
 from cbjax.learners.policy_weights import estimates, exponential_weights, tsallis_weights
-from cbjax.learners.running_weights import RunningWeights
 from cbjax.learners.ucb1 import Arms
 from cbjax.testing import replay
 

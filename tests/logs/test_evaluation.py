@@ -143,11 +143,11 @@ def test_slow_learners_get_fewer_seeds_or_are_left_out(monkeypatch):
     monkeypatch.setattr("cbjax.logs.evaluation._replayed", lambda *given: sys.exit(given[1]))
     monkeypatch.setattr("cbjax.logs.evaluation._USUAL_WORK", 5e7)
     monkeypatch.setattr("cbjax.logs.evaluation._MOST_WORK", 5e8)
-    for names in None, ["recommended"]:
+    for names in None, ["fourier"]:
         with pytest.raises(SystemExit) as stop:
             evaluate(logged(4000), replayed=names)
         plans.append({name: seeds for name, (_, seeds, _) in stop.value.code.items()})
-    assert set(entrants()) - set(plans[0]) == {"recommended"} == set(plans[1])
+    assert set(entrants()) - set(plans[0]) == {"fourier"} == set(plans[1])
     assert (plans[0]["squarecb"], plans[0]["kernel"]) == (16, 6)
 
 

@@ -142,9 +142,7 @@ def test_the_quality_run_shows_what_no_linear_model_can_fit(folder):
     EASY.assign(y=POINTS.prod(1) > 0).to_csv(folder / "easy.csv.gz", index=False)
     losses = losses_from("quality", folder, ["losses"])
     assert list(losses) == ["dataset", "learner", "half", "loss", "loss_low", "loss_high"]
-    assert (
-        list(losses["learner"]) == list(quality.CANDIDATES) == ["recommended", "linear", "kernel"]
-    )
+    assert list(losses["learner"]) == list(quality.CANDIDATES) == ["fourier", "linear", "kernel"]
     fourier, linear, kernel = losses["loss"]
     assert max(fourier, kernel) < 0.2 < 0.3 < linear
 
@@ -162,10 +160,10 @@ def test_one_seed_cannot_both_tune_and_report(folder):
         main(["fastcb", f"--data={folder}", "--seeds=1"])
 
 
-def test_the_comparison_starts_with_the_recommended_learner(folder):
+def test_the_comparison_has_a_row_for_each_learner(folder):
     sweep = spec.read(comparison(folder / "scores.csv", "Y"))
     assert [point.name for point in sweep.points[:7]] == [
-        *("recommended", "squarecb", "fastcb", "linucb", "epsilon_greedy", "greedy", "uniform")
+        *("fourier", "squarecb", "fastcb", "linucb", "epsilon_greedy", "greedy", "uniform")
     ]
     assert (sweep.seeds, sweep.points[0].horizon) == (5, 600)
     assert "label column 'y'" in sweep.readings[0]
@@ -174,6 +172,6 @@ def test_the_comparison_starts_with_the_recommended_learner(folder):
         comparison("openml:letter", None)
 
 
-def test_the_recommended_learner_is_not_both_linear_and_a_kernel():
-    with pytest.raises(InputError, match="not both"):
-        recommended(linear=True, kernel=True)
+def test_the_recommended_learner_is_the_kernel_one():
+    assert recommended() == recommended(kernel=True) == quality.CANDIDATES["kernel"].learner
+    assert recommended().oracle.kind == "kernel" and recommended(linear=True).oracle.kind == "ridge"

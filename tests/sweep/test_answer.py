@@ -98,10 +98,10 @@ def test_learners_that_do_not_fit_are_left_out_by_name(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).random((400, 768))).add_prefix("x")
     frame.assign(label=np.arange(400) % 200).to_parquet(tmp_path / "wide.parquet")
     wide = compared(tmp_path / "wide.parquet")
-    assert [line.split()[0] for line in wide.left_out] == ["recommended", "linucb"]
+    assert [line.split()[0] for line in wide.left_out] == ["fourier", "linucb"]
     assert "1.6 GiB" in wide.left_out[0]
     assert set(entrants()) - {point.name for point in wide.sweep.points} == {
-        "recommended",
+        "fourier",
         "linucb",
     }
 
@@ -113,7 +113,7 @@ def test_ties_are_paired_and_the_model_is_told_from_the_exploration(tmp_path, mo
     luck = np.array([0.0, 0.05, 0.1, 0.15, 0.2])  # It dwarfs every difference, unless paired.
     losses = {
         name: 0.3 - 0.04 * ("kernel" in name) + 0.02 * ("greedy" in name) + luck for name in names
-    } | {"always large": 0.31 + luck, "recommended": np.r_[np.nan, np.zeros(4)]}
+    } | {"always large": 0.31 + luck, "fourier": np.r_[np.nan, np.zeros(4)]}
     table = np.array(list(losses.values())) + rng.normal(0, 1e-4, (len(names), 5))
     variables = {"loss": table, "failed_at": np.isnan(table)}
     results = xr.Dataset(
@@ -125,7 +125,7 @@ def test_ties_are_paired_and_the_model_is_told_from_the_exploration(tmp_path, mo
     assert text.startswith("No learner is shown to beat") and found.winner == "always large"
     assert len(found.ties) == 1 and found.ties[0] in ("kernel", "kernel_fastcb")
     assert "kernel model gains +0.040" in text and "gains +0.020" in text
-    assert found.ranking.set_index("policy")["standing"]["recommended"] == "failed"
+    assert found.ranking.set_index("policy")["standing"]["fourier"] == "failed"
 
 
 def test_a_margin_is_students_or_the_normal_one_at_its_two_ends():

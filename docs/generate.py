@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cbjax import Component
-from cbjax.__main__ import COMMANDS as SUBCOMMANDS
+from cbjax import Component, cli
 from cbjax.core.fields import settings_of
 from cbjax.sweep import listing, spec
 
@@ -32,7 +31,6 @@ PUBLIC_MODULES = (
     "cbjax.plotting",
     "cbjax.testing",
 )
-COMMANDS = tuple(f"cbjax.{name}" for name in (*SUBCOMMANDS, "papers"))
 _NOTICE = "Generated from the code by `python docs/generate.py`."
 _WIDTH = 80
 
@@ -152,7 +150,7 @@ def attributes(cls: type) -> Iterator[tuple[str, str]]:
 
 def flags(command: str) -> list[Any]:
     """A command's arguments."""
-    return importlib.import_module(f"{command}.__main__").parser()._actions
+    return cli.parser(command)._actions
 
 
 def _cell(text: str) -> str:
@@ -219,16 +217,11 @@ _VALUES = {
 }
 
 
-def _typed(command: str) -> str:
-    name = command.removeprefix("cbjax.")
-    return f"cbjax {name}" if name in SUBCOMMANDS else f"python -m {command}"
-
-
 def _command() -> Iterator[str]:
     yield f"# Flags and keys\n\n{_NOTICE} [sweeps.md](sweeps.md) explains them.\n"
     yield "`cbjax NAME` is also `python -m cbjax.NAME`, and takes `--help` and `--version`.\n"
-    for command in COMMANDS:
-        yield f"\n## `{_typed(command)}`\n\n| argument | meaning |\n|---|---|"
+    for command in cli.COMMANDS:
+        yield f"\n## `cbjax {command}`\n\n| argument | meaning |\n|---|---|"
         for action in flags(command):
             if action.dest in ("help", "version"):
                 continue

@@ -2,6 +2,7 @@
 
 import importlib
 import shlex
+import subprocess
 import sys
 import tomllib
 
@@ -9,10 +10,10 @@ import pytest
 from sweep_commands import ROOT
 
 import cbjax
-from cbjax.__main__ import COMMANDS
+from cbjax.cli import COMMANDS, parser, process
+from cbjax.cli import sweep as sweep_command
 from cbjax.datasets import flags
 from cbjax.datasets.file import CANDIDATES
-from cbjax.sweep import __main__ as sweep_command
 from cbjax.sweep import spec
 
 LOG = "logs a.csv --action a --reward r --propensity p"
@@ -24,6 +25,8 @@ def typed(monkeypatch, capsys):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     module, name = project["scripts"]["cbjax"].split(":")
 
+    monkeypatch.setattr(process, "prepare_process", lambda: None)
+
     def run(line):
         monkeypatch.setattr(sys, "argv", ["/bin/cbjax", *shlex.split(line)])
         with pytest.raises(SystemExit) as stop:
@@ -31,10 +34,6 @@ def typed(monkeypatch, capsys):
         return stop.value.code, " ".join("".join(capsys.readouterr()).split())
 
     return run
-
-
-def parser(name):
-    return importlib.import_module(f"cbjax.{name}.__main__").parser()
 
 
 def test_the_command_lists_its_subcommands_and_refuses_others(typed):
@@ -51,7 +50,6 @@ def test_a_subcommand_names_itself_as_it_was_typed(name, typed):
     assert status == 0 and output.startswith(f"usage: cbjax {name} [-h]")
     assert f"Example: cbjax {name} " in output and "python -m" not in output
     assert typed(f"{name} --version") == typed("--version")
-    assert parser(name).format_usage().startswith(f"usage: python -m cbjax.{name} [-h]")
 
 
 @pytest.mark.parametrize(
@@ -90,9 +88,20 @@ def test_the_quickstart_is_one_pass_of_real_data_and_then_a_rate(typed, monkeypa
         done[out.as_posix()] = spec.read(source)
         return int(len(done) == 1)
 
-    monkeypatch.setattr(sweep_command, "prepare_process", lambda: None)
     monkeypatch.setattr(sweep_command, "_sweep", fail_the_first)
     assert typed("sweep quickstart --out a")[0] == 1
     assert list(done) == ["a", "a/rate"]
     assert {point.horizon for point in done["a"].points} == {1797}
     assert [claim["x"] for claim in done["a/rate"].claims] == ["horizon"]
+
+
+def test_the_first_help_waits_for_no_library():
+    script = """
+import sys
+from cbjax import cli
+try:
+    cli.main("--help")
+except SystemExit:
+    assert not {"jax", "numpy", "pandas"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)

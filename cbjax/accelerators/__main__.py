@@ -13,9 +13,9 @@ from cbjax import environments, learners, oracles
 from cbjax.accelerators import offline, on_device
 from cbjax.benchmark import cases, timing, workloads
 from cbjax.benchmark.cases import Case
+from cbjax.cli.process import prepare_process, run_command
 from cbjax.core.errors import InputError, unknown
 from cbjax.core.terminal import say, say_table
-from cbjax.sweep.process import prepare_process, run_command
 
 
 def _every_case() -> dict[str, Case]:

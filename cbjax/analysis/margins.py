@@ -2,20 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cbjax.analysis.intervals import mean_error, t_quantile
-
-
-class Gain(NamedTuple):
-    """How much better one policy does than another, with its interval."""
-
-    value: float
-    low: float
-    high: float
+from cbjax.analysis.ranking import Gain
 
 
 def margin(row_variance: float, by_seed: Iterable[ArrayLike] = (), comparisons: int = 1) -> float:

@@ -20,7 +20,12 @@ def violated(regret: np.ndarray, bound: np.ndarray) -> np.ndarray:
     One-sided Student tests with Bonferroni's correction: the horizons share half of
     `FALSE_ALARMS`, and all earlier checkpoints the other half.
     """
-    mean, error, count = mean_error(regret, axis=1)
+    return _is_above(*mean_error(regret, axis=1), bound)
+
+
+def _is_above(
+    mean: np.ndarray, error: np.ndarray, count: np.ndarray, bound: np.ndarray
+) -> np.ndarray:
     applies = np.isfinite(bound)
     tests = np.full(bound.shape[1], applies[:, :-1].sum())
     tests[-1] = applies[:, -1].sum()
@@ -30,10 +35,13 @@ def violated(regret: np.ndarray, bound: np.ndarray) -> np.ndarray:
 
 def violations(results: xr.Dataset) -> pd.DataFrame:
     """A row for each point whose bound is violated: at the horizon if so, else where most."""
-    failed = results["failed_at"].to_numpy()[..., None] > 0
-    regret = np.where(failed, np.nan, results["regret"].to_numpy())
     bound = results["bound"].to_numpy().astype(float)
-    above, mean = violated(regret, bound), mean_error(regret, axis=1)[0]
+    moments = np.zeros((3, *bound.shape))
+    for point in range(len(bound)):  # All the regrets at once would be copied several times.
+        failed = results["failed_at"].values[point, :, None] > 0
+        regret = np.where(failed, np.nan, results["regret"].values[point])
+        moments[:, point] = mean_error(regret, axis=0)
+    above, mean = _is_above(*moments, bound), moments[0]
     rows = np.flatnonzero(above.any(1))
     cell = rows, np.where(above[:, -1], -1, np.where(above, mean - bound, 0).argmax(1))[rows]
     found = {"round": results["round"].to_numpy()[cell], "regret": mean[cell], "bound": bound[cell]}

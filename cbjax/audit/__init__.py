@@ -1,4 +1,4 @@
-"""The audit: a search for a learner's hardest instances. See `python -m cbjax.audit -h`."""
+"""The audit: a search for a learner's hardest instances. See `cbjax audit --help`."""
 
 from cbjax.audit.results import Audit, Hardest
 from cbjax.audit.runner import run, search

@@ -8,9 +8,8 @@ from cbjax.core import InputError, Learner
 from cbjax.search.families import FAMILIES, spaces
 from cbjax.search.hunts import has_bound
 from cbjax.search.sizes import Sizes
-from cbjax.sweep import catalog
-from cbjax.sweep.kinds import Builder
-from cbjax.sweep.spec import imports_folder
+from cbjax.settings.files import imports_folder, read_table
+from cbjax.settings.kinds import Builder
 
 Learners = Learner | str | Path | Mapping[str, Any]
 Setting = Literal["inside", "outside", "unknown"]
@@ -38,7 +37,7 @@ def read_learners(source: Learners) -> tuple[dict[str, Learner], Mapping[str, An
     elif is_file or ("." in str(source) and ":" not in str(source)):
         if not (is_file and Path(source).is_file()):
             raise InputError(f"{source} is no TOML file. Name a kind, module:Class or a TOML file")
-        table, folder = catalog.read_table(Path(source)), Path(source).parent
+        table, folder = read_table(Path(source)), Path(source).parent
         declared = table.get("learners")
     else:
         declared = {source: source}

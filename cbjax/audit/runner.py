@@ -10,21 +10,24 @@ import numpy as np
 
 from cbjax.analysis.intervals import mean_error
 from cbjax.analysis.violations import violated
-from cbjax.audit import outputs, words
+from cbjax.audit import exhibits, reporting, words
 from cbjax.audit.learners import Learners, read_learners, setting_of
 from cbjax.audit.request import EPSILON, SEEDS, SYMBOLS, Request, make_request, with_epsilon
 from cbjax.audit.results import Audit, Case, Hardest, audit_table, sizes_table, slope_of
 from cbjax.core import Environment, InputError, Learner
 from cbjax.core.errors import unknown
 from cbjax.core.terminal import progress_bar
+from cbjax.report import OutputFolder, Report
+from cbjax.report.files import file_names
 from cbjax.search.arena import Arena
 from cbjax.search.hunt import DEFAULT_BUDGET, Hunt, Rung
 from cbjax.search.hunts import checked_budget, family_hunts, run_hunts
 from cbjax.search.settings import Settings
 from cbjax.search.sizes import Sizes
+from cbjax.settings.plug_ins import blaming
 from cbjax.simulator import checks, workers
-from cbjax.sweep.plug_ins import blaming
 
+_STORE = ".cbjax-audit"
 _Size = int | Iterable[int] | None
 _Hunts = dict[tuple[str, str], list[Hunt]]
 
@@ -71,7 +74,7 @@ def run(
     sizes = {"horizon": horizon, "num_actions": num_actions, "num_functions": num_functions}
     sizes |= {"dimension": dimension, "num_contexts": num_contexts}
     request = make_request(families, x, sizes, epsilon, seeds, budget, seed, engine)
-    return audit(learners, request, None if out is None else Path(out), progress, outputs)
+    return audit(learners, request, None if out is None else Path(out), progress, outputs)[0]
 
 
 def audit(
@@ -81,19 +84,44 @@ def audit(
     progress: bool,
     writes: bool = True,
     on_start: Callable[[], None] = lambda: None,
-) -> Audit:
-    """`run`, for a checked request. `on_start` is called once nothing can be refused."""
+) -> tuple[Audit, Report | None]:
+    """`run`, with the report if it wrote one. `on_start` is called once nothing can be refused."""
     learners, table = read_learners(source)
     dtype = checks.float_type(table.get("dtype", "float32"))
     engine = checks.engine_name(request.engine or table.get("engine", "auto"))
-    arena = Arena(dtype, engine, out and outputs.store_in(out))
+    arena = Arena(dtype, engine, out and out / _STORE)
     hunts, skipped = _plan(learners, request, arena)
-    on_start()
+    if out is None or not writes:
+        on_start()
+        return _searched(learners, hunts, skipped, request, arena, progress, False)[0], None
+    stems = file_names(name for name, _ in hunts)
+    instances = [
+        f"hard/{stems[name]}-{family}{suffix}.toml"
+        for name, family in hunts
+        for suffix in ("", "-violation", "-failure", "-short")
+    ]
+    with OutputFolder(out, "audit", [*reporting.FILES, *instances]) as folder:
+        on_start()
+        found, cases = _searched(learners, hunts, skipped, request, arena, progress, True)
+        shown = exhibits.watched(cases, request, arena, out, progress)
+        folder.write(report := reporting.report_of(found, request, shown, out))
+    return found, report
+
+
+def _searched(
+    learners: Mapping[str, Learner],
+    hunts: Any,
+    skipped: dict[tuple[str, str], str],
+    request: Request,
+    arena: Arena,
+    progress: bool,
+    has_files: bool,
+) -> tuple[Audit, list[Case]]:
     rounds = sum(hunt.planned_rounds() for group in hunts.values() for hunt in group)
     rounds += len(hunts) * request.seeds * sum(sizes.horizon for sizes in request.ladder)
     with progress_bar("Searching", rounds, progress) as advance:
         cases = _cases(hunts, request, dataclasses.replace(arena, advance=advance))
-    files = outputs.instance_files(cases) if out and writes else [""] * len(cases)
+    files = exhibits.instance_files(cases) if has_files else [""] * len(cases)
     found = Audit(
         table=audit_table(cases, request, files),
         sizes=sizes_table(cases, request),
@@ -101,9 +129,7 @@ def audit(
         skipped=skipped,
         answers=[words.answer([c for c in cases if c.name == name], request) for name in learners],
     )
-    if out and writes:
-        outputs.write(found, cases, request, arena, out, progress)
-    return found
+    return found, cases
 
 
 def search(

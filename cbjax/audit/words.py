@@ -8,9 +8,9 @@ import pandas as pd
 
 from cbjax.analysis.intervals import mean_interval
 from cbjax.analysis.points import number
-from cbjax.analysis.sentences import interval
 from cbjax.audit.request import SYMBOLS, Request
 from cbjax.audit.results import Audit, Case
+from cbjax.report.verdicts import interval
 
 CAVEAT = "A search can refute a rate or a bound, and never prove one: harder instances may exist."
 NEARLY_LINEAR = 0.8

@@ -10,11 +10,11 @@ from pathlib import Path
 import jax
 
 from cbjax.benchmark import cases, commands, peers, timing, workloads
+from cbjax.cli.process import run_command
 from cbjax.core import InputError
 from cbjax.core.errors import unknown
 from cbjax.core.terminal import say, say_table
 from cbjax.simulator.workers import tune_cpu
-from cbjax.sweep.process import run_command
 
 PARTS = ("seeds", "peers", "widths", "learners", "latency", "scale")
 _PEER_OF = {

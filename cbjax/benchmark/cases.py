@@ -8,9 +8,9 @@ import jax
 
 from cbjax import environments, learners
 from cbjax.core import Environment, InputError, Learner, Oracle, Rule
+from cbjax.settings.kinds import kinds_of
 from cbjax.simulator.program import numerics
 from cbjax.simulator.trial import Trial
-from cbjax.sweep.kinds import kinds_of
 
 PROBLEMS = {
     "needle": environments.Needle(num_actions=4, num_functions=32, num_contexts=256),

@@ -1,12 +1,8 @@
-"""Keeping slow imports out of the user's way: until they are needed, or while Python is idle."""
+"""Keeping slow imports out of the user's way until they are needed."""
 
-import contextlib
 import importlib
-import threading
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
-
-_BRIEF_SECONDS = 0.3
 
 
 def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
@@ -18,19 +14,3 @@ def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]
         return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
 
     return attribute
-
-
-@contextlib.contextmanager
-def meanwhile(modules: Sequence[str]) -> Generator[None]:
-    """Import these in a thread while the block runs, unless it is brief.
-
-    Two threads can deadlock on one package, so the block must import none that these do.
-    """
-    timer = threading.Timer(_BRIEF_SECONDS, lambda: [*map(importlib.import_module, modules)])
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-    timer.join()

@@ -18,6 +18,7 @@ Format = Literal["csv", "arff", "libsvm", "parquet", "excel"]
 Builtin = Literal["digits", "iris", "wine", "breast_cancer"]
 Decimal = Literal[".", ","]
 
+OPENML_PREFIX = "openml:"
 READING = ("format", "encoding", "separator", "decimal", "header", "sheet")
 """The options that turn a file into cells, whatever the columns mean."""
 CANDIDATES = ("event", "action", "reward", "loss", "cost", "cost_weight")
@@ -100,3 +101,13 @@ def load(path: str | Path | None = None, **options: Any) -> "Loaded":
     for name in options.keys() - settings_of(DatasetFile).keys():
         raise unknown("dataset option", name, settings_of(DatasetFile))
     return DatasetFile(path=path, **options).load()
+
+
+def source_options(text: str) -> dict[str, Any]:
+    """The option of a dataset that names this file, or this "openml:ID"."""
+    if not text.lower().startswith(OPENML_PREFIX):
+        return {"path": text}
+    number = text[len(OPENML_PREFIX) :].strip()
+    if not number.isdecimal():
+        raise InputError(f"{text}: an OpenML dataset is named by its number, as in openml:6")
+    return {"openml": int(number)}

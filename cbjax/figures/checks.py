@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from cbjax.analysis import Finding, claims_table
 from cbjax.figures.runs import Runs
 from cbjax.plotting import plot_findings
-from cbjax.sweep.catalog import bundled, read_table
+from cbjax.settings.files import read_table
+from cbjax.sweep.catalog import bundled
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,8 +13,9 @@ from cbjax.analysis import Claim, Finding, check_claims
 from cbjax.core import Learner
 from cbjax.learners import SquareCB
 from cbjax.rules import Greedy
+from cbjax.settings.files import read_table
+from cbjax.settings.kinds import kinds_of
 from cbjax.sweep import catalog
-from cbjax.sweep.kinds import kinds_of
 
 _SIZES = ("env.num_actions", "env.num_functions", "env.num_contexts", "env.dimension")
 _SIZES += ("env.base.num_actions",)
@@ -36,7 +37,7 @@ class Runs:
     def results(self, name: str) -> xr.Dataset:
         """A sweep's results. Whatever is not stored yet is played first."""
         if name not in self._results:
-            table = catalog.read_table(catalog.bundled()[name])
+            table = read_table(catalog.bundled()[name])
             self._results[name] = sweep.run(
                 shrunk(table) if self.quick else table,
                 self._folder / name,

@@ -1,4 +1,4 @@
-"""Off-policy evaluation: what other policies would have earned. See `python -m cbjax.logs -h`."""
+"""Off-policy evaluation: what other policies would have earned. See `cbjax logs --help`."""
 
 from typing import TYPE_CHECKING
 

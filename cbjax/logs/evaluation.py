@@ -14,6 +14,7 @@ from cbjax.core import InputError, Learner, Oracle
 from cbjax.core.errors import unknown
 from cbjax.core.fields import is_real
 from cbjax.core.terminal import progress_bar
+from cbjax.learners.entrants import entrants
 from cbjax.logs import words
 from cbjax.logs.contenders import Contender
 from cbjax.logs.fixed import fixed_policies, given
@@ -22,11 +23,10 @@ from cbjax.logs.model import cross_fit
 from cbjax.logs.replaying import SEEDS, replayed, stepper_for
 from cbjax.logs.standings import Standings
 from cbjax.policy.stepping import too_large
+from cbjax.settings.plug_ins import blaming
 from cbjax.simulator import workers
 from cbjax.simulator.checks import whole_number
 from cbjax.simulator.program import MAX_TRIAL_BYTES
-from cbjax.sweep.entrants import entrants
-from cbjax.sweep.plug_ins import blaming
 
 _FEWEST_SEEDS = 6
 _USUAL_WORK, _MOST_WORK = 5e9, 2e11  # For one learner: about a second, and a minute.

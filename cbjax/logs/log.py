@@ -13,7 +13,7 @@ from cbjax.core import InputError, Problem, Shared
 from cbjax.core.errors import unknown
 from cbjax.datasets.cells import Cells
 from cbjax.datasets.features import fit_features
-from cbjax.datasets.file import DatasetFile
+from cbjax.datasets.file import DatasetFile, source_options
 from cbjax.datasets.limits import MAX_CELLS, require_size
 from cbjax.datasets.preparation import Preparation
 from cbjax.datasets.sources import reading
@@ -23,7 +23,6 @@ from cbjax.environments.dataset import Order
 from cbjax.logs import propensities
 from cbjax.logs.options import OPTIONS
 from cbjax.policy.stepping import shared
-from cbjax.sweep.comparison import source_options
 
 _LARGEST = 1e30  # Fourth powers of reward/propensity must stay finite.
 

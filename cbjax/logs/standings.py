@@ -5,7 +5,7 @@ import functools
 
 import pandas as pd
 
-from cbjax.analysis.margins import Gain
+from cbjax.analysis.ranking import Gain, Ranking
 from cbjax.logs.contenders import Contender
 from cbjax.logs.fixed import Given
 from cbjax.logs.log import Log
@@ -45,10 +45,22 @@ class Standings:
         return "weights do not average 1" * any(each.is_misfit for each in needed)
 
     @functools.cached_property
+    def _by_name(self) -> dict[str, Contender]:
+        return {each.name: each for each in self.contenders}
+
+    @functools.cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking(
+            {name: each.value for name, each in self._by_name.items()},
+            lambda name, over: self.gain(self._by_name[name], self._by_name[over]),
+            self.logged.name,
+            {each.name: doubt for each in self.rivals if (doubt := self.doubt(each))},
+        )
+
+    @functools.cached_property
     def judged(self) -> list[Contender]:
         """The rivals that it can judge, best first."""
-        sound = [each for each in self.rivals if not self.doubt(each)]
-        return sorted(sound, key=lambda each: -each.value)
+        return [self._by_name[name] for name in self._ranking.rivals]
 
     def gain(self, contender: Contender, over: Contender) -> Gain:
         """With an interval that allows for a choice among all the rivals."""
@@ -57,7 +69,7 @@ class Standings:
     @functools.cached_property
     def ties(self) -> list[Contender]:
         """The other rivals that the best is not shown to beat."""
-        return [each for each in self.judged[1:] if not self.gain(self.judged[0], each).low > 0]
+        return [self._by_name[name] for name in self._ranking.ties]
 
     @property
     def is_thin(self) -> bool:
@@ -72,15 +84,13 @@ class Standings:
     @functools.cached_property
     def winner(self) -> Contender | None:
         """The best rival, if it is shown to beat the logger."""
-        is_shown = self.judged and self.gain(self.judged[0], self.logged).low > 0
-        return self.judged[0] if is_shown and not self.is_misfit else None
+        return self.judged[0] if self._ranking.winner and not self.is_misfit else None
 
     def table(self) -> pd.DataFrame:
         """One row for each policy: those that can be judged, best first, and then the others."""
-        sound = sorted([self.logged, *self.judged], key=lambda each: -each.value)
         rows = []
-        for each in [*sound, *filter(self.doubt, self.rivals)]:
-            gain = self.gain(each, self.logged) if each is not self.logged else Gain(0, 0, 0)
+        for each in map(self._by_name.__getitem__, self._ranking.order):
+            gain = self._ranking.gain(each.name, self.logged.name)
             rows.append(
                 {
                     "policy": each.name,

@@ -5,8 +5,9 @@ import pandas as pd
 from cbjax.learners import AdaCB, Cover, LinUCB, RegCB, SquareCB, Supervised, Thompson
 from cbjax.oracles import Ridge
 from cbjax.papers.charts import loss_distributions
-from cbjax.papers.output import write_comparison, write_figure, write_table
+from cbjax.papers.output import compared, report_of
 from cbjax.papers.trials import Method, Study, tuned_and_fixed
+from cbjax.report import Report
 from cbjax.rules import EpsilonGreedy, Greedy
 
 SEEDS = 4
@@ -29,12 +30,12 @@ METHODS = {
 }
 
 
-def run(study: Study) -> None:
-    """Write the losses, the win-loss tables and the distribution of normalised loss."""
+def run(study: Study) -> Report:
+    """The losses, the win-loss tables and the distribution of normalised loss."""
     chosen = tuned_and_fixed(study.play("bakeoff", METHODS))
-    losses = normalised(write_comparison(chosen, study.out, "bakeoff"))
-    write_table(losses, study.out / "bakeoff_normalised.csv")
-    write_figure(loss_distributions(losses), study.out / "bakeoff_normalised")
+    tables, figures, said = compared(chosen, "bakeoff")
+    tables["bakeoff_normalised"] = losses = normalised(tables["bakeoff_losses"])
+    return report_of(tables, figures | {"bakeoff_normalised": loss_distributions(losses)}, said)
 
 
 def normalised(losses: pd.DataFrame) -> pd.DataFrame:

@@ -3,8 +3,9 @@
 from cbjax.learners import FastCB, SquareCB
 from cbjax.oracles import OGD, LogisticOGD
 from cbjax.papers.charts import learning_curves
-from cbjax.papers.output import write_comparison, write_figure
+from cbjax.papers.output import compared, report_of
 from cbjax.papers.trials import Method, Study, tuned_and_fixed
+from cbjax.report import Report
 
 SEEDS = 8
 
@@ -19,8 +20,8 @@ METHODS = {
 }
 
 
-def run(study: Study) -> None:
-    """Write the losses, the win-loss tables and the learning curves."""
+def run(study: Study) -> Report:
+    """The losses, the win-loss tables and the learning curves."""
     chosen = tuned_and_fixed(study.play("fastcb", METHODS))
-    write_comparison(chosen, study.out, "fastcb")
-    write_figure(learning_curves(chosen["tuned"]), study.out / "fastcb_curves")
+    tables, figures, said = compared(chosen, "fastcb")
+    return report_of(tables, figures | {"fastcb_curves": learning_curves(chosen["tuned"])}, said)

@@ -1,44 +1,39 @@
 """An experiment's files: tables as CSV, figures as PNG and PDF."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 from cbjax.analysis.wins import BAKE_OFF, FIVE_PERCENT, win_loss
-from cbjax.core.files import atomic
-from cbjax.core.terminal import say
 from cbjax.papers.charts import win_tables
-from cbjax.plotting import save
-from cbjax.report.spreadsheet import to_csv
+from cbjax.report import Picture, Report, Section, Verbatim
+from cbjax.report.parts import Content
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Losses keep four decimals."""
-    with atomic(path) as temporary:
-        temporary.write_bytes(to_csv(table.round(4)))
+def report_of(
+    tables: dict[str, pd.DataFrame], figures: dict[str, Figure], said: dict[str, str]
+) -> Report:
+    """Tables keep four decimals, figures come as PNG and PDF, and `said` is printed."""
+    files: dict[str, Content] = {f"{name}.csv": table.round(4) for name, table in tables.items()}
+    for name, figure in figures.items():
+        files[f"{name}.png"] = files[f"{name}.pdf"] = Picture(lambda _, figure=figure: figure)
+    sections = [Section(k, [k, Verbatim(text)], is_printed=True) for k, text in said.items()]
+    return Report(title="", sections=sections, files=files, has_page=False)
 
 
-def write_figure(figure: Figure, stem: Path) -> None:
-    """In both formats."""
-    for format in ("png", "pdf"):
-        with atomic(stem.with_suffix(f".{format}")) as temporary:
-            save(figure, temporary, format=format)
-
-
-def write_comparison(chosen: dict[str, pd.DataFrame], out: Path, name: str) -> pd.DataFrame:
-    """The losses and win-loss tables under each way of tuning. Returns the losses."""
+def compared(
+    chosen: dict[str, pd.DataFrame], name: str
+) -> tuple[dict[str, pd.DataFrame], dict[str, Figure], dict[str, str]]:
+    """For `report_of`: the losses and win-loss tables under each way of tuning."""
     trials = pd.concat([reported.assign(tuning=tuning) for tuning, reported in chosen.items()])
     keys = ["tuning", "dataset", "rows", "learner", "setting"]
     losses = trials.groupby(keys, sort=False, as_index=False)["loss"].mean()
-    write_table(losses, out / f"{name}_losses.csv")
 
     def tables(threshold: float) -> dict[str, pd.DataFrame]:
         return {tuning: win_loss(runs, threshold=threshold) for tuning, runs in chosen.items()}
 
     wins = tables(BAKE_OFF)
-    write_table(pd.concat(wins, names=["tuning"]).reset_index(), out / f"{name}_wins.csv")
-    write_figure(win_tables(wins, trials["dataset"].nunique(), BAKE_OFF), out / f"{name}_wins")
+    counts = pd.concat(wins, names=["tuning"]).reset_index()
+    figure = win_tables(wins, trials["dataset"].nunique(), BAKE_OFF)
 
     # With both thresholds in sight, an order that hangs on one of them shows.
     totals = {
@@ -47,5 +42,8 @@ def write_comparison(chosen: dict[str, pd.DataFrame], out: Path, name: str) -> p
     }
     means = losses.groupby(["tuning", "learner"], sort=False)["loss"].mean()
     summary = pd.DataFrame({"mean loss": means.round(3), **totals})
-    say(f"\n{summary.to_string()}")
-    return losses
+    return (
+        {f"{name}_losses": losses, f"{name}_wins": counts},
+        {f"{name}_wins": figure},
+        {"Mean loss and net wins:": summary.to_string()},
+    )

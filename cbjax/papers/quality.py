@@ -3,11 +3,11 @@
 import dataclasses
 
 from cbjax.analysis import mean_interval
-from cbjax.core.terminal import say
 from cbjax.learners import fourier_squarecb, recommended
 from cbjax.papers.charts import losses_by_dataset
-from cbjax.papers.output import write_figure, write_table
+from cbjax.papers.output import report_of
 from cbjax.papers.trials import Method, Study, best_settings, mean_losses, require_finished
+from cbjax.report import Report
 
 SEEDS = 10
 
@@ -35,11 +35,10 @@ CANDIDATES = {
 }
 
 
-def run(study: Study) -> None:
+def run(study: Study) -> Report:
     """Rank the candidates on every other dataset, then measure the shipped settings on all."""
     choosing = dict(list(study.datasets.items())[::2])
     tried = dataclasses.replace(study, datasets=choosing, seeds=1).play("choice", CANDIDATES)
-    write_table(mean_losses(tried, ["learner"]), study.out / "quality_choice.csv")
 
     shipped = {name: Method(method.learner) for name, method in CANDIDATES.items()}
     trials = study.play("quality", shipped)
@@ -49,10 +48,14 @@ def run(study: Study) -> None:
     losses = trials.loc[trials["seed"] == 0, ["dataset", "learner"]]
     half = ["choosing" if dataset in choosing else "held-out" for dataset in losses["dataset"]]
     losses = losses.assign(half=half, loss=mean, loss_low=low, loss_high=high)
-    write_table(losses, study.out / "quality_losses.csv")
-    write_figure(losses_by_dataset(losses), study.out / "quality_losses")
 
     best = best_settings(tried, ["learner"])
-    say(f"\nBest candidates on the choosing half:\n{best.to_string(index=False)}")
     summary = losses.pivot_table("loss", "half", "learner", margins=True, margins_name="all")
-    say(f"\nMean loss of the shipped settings:\n{summary[list(shipped)].round(3).to_string()}")
+    return report_of(
+        {"quality_choice": mean_losses(tried, ["learner"]), "quality_losses": losses},
+        {"quality_losses": losses_by_dataset(losses)},
+        {
+            "Best candidates on the choosing half:": best.to_string(index=False),
+            "Mean loss of the shipped settings:": summary[list(shipped)].round(3).to_string(),
+        },
+    )

@@ -37,7 +37,6 @@ class Study:
     seeds: int
     store: Path
     """Where trials are kept, so that a rerun goes on from them."""
-    out: Path
 
     def play(self, stage: str, methods: Mapping[str, Method]) -> pd.DataFrame:
         """One row a trial: dataset, rows, learner, setting, seed, loss, and its learning curve."""

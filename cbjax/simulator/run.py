@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -149,4 +150,15 @@ class Run(_Records):
         return (
             f"Run({self.failed.size} trials of shape {self.failed.shape}, {self.failed.sum()} "
             f"failed, round {self.state.round}, records: {', '.join(self.records)})"
+        )
+
+
+def warn_of_failures(failed_at: np.ndarray, stacklevel: int) -> None:
+    """Tell a caller in Python that some trials' records are NaN."""
+    if failed := np.count_nonzero(failed_at):
+        warnings.warn(
+            f"{failed:,} of {failed_at.size:,} trials failed, so their records are NaN and tables "
+            "leave them out. failed_at has the round in which each went wrong",
+            RuntimeWarning,
+            stacklevel,
         )

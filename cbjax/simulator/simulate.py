@@ -20,7 +20,7 @@ from cbjax.simulator.lanes import Lanes, is_number
 from cbjax.simulator.playing import play_grid
 from cbjax.simulator.program import Options
 from cbjax.simulator.regret import NOTIONS
-from cbjax.simulator.run import Run, State
+from cbjax.simulator.run import Run, State, warn_of_failures
 
 
 def simulate(
@@ -102,6 +102,7 @@ def simulate(
     saved = state and axes.nested((state.player, state.world))
 
     outcome = axes.in_order(play_grid(grid, seeds, begin, saved, progress))
+    warn_of_failures(outcome.state[0].failed_at, stacklevel=3)
     _, kept = np.unique(rounds, return_index=True)
     kept = kept[rounds[kept] > begin]
     return Run(

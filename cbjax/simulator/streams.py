@@ -4,6 +4,7 @@ import enum
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from cbjax.core import Environment, Round
@@ -29,8 +30,14 @@ class Draws(NamedTuple):
 
 def stream_keys(seed: Any) -> Array:
     """One key per stream. A round's key folds t into it; t = 0 is for initialisation."""
-    root = seed if is_key(seed) else jax.random.key(seed, impl="threefry2x32")
-    return jax.vmap(lambda stream: jax.random.fold_in(root, stream))(jax.numpy.arange(len(Stream)))
+    root = seed if is_key(seed) else _key_of(jnp.asarray(seed))
+    return jax.vmap(lambda stream: jax.random.fold_in(root, stream))(jnp.arange(len(Stream)))
+
+
+def _key_of(seed: Array) -> Array:
+    """As `jax.random.key` makes it, but for the offset that JAX can be set to add."""
+    high = seed >> 32 if seed.dtype.itemsize == 8 else jnp.zeros_like(seed)
+    return jax.random.wrap_key_data(jnp.stack([high, seed]).astype(jnp.uint32), impl="threefry2x32")
 
 
 def draw(env: Environment, instance: Any, keys: Array, t: Array) -> Draws:

@@ -112,8 +112,17 @@ def _unchecked(function: Callable[..., Any], *arguments: Any) -> Any:
     axes = _varying_axes(arguments)
     with contextlib.ExitStack() as stack:
         if axes:
-            from jax._src.config import _check_vma  # JAX has no public switch for one function.
-
-            stack.enter_context(_check_vma(False))
+            stack.enter_context(_without_the_check())
         out = function(*arguments)
     return _varying(out, axes)
+
+
+def _without_the_check() -> Any:
+    """JAX has no public switch for one function. This is the only private name that cbjax uses."""
+    try:
+        from jax._src.config import _check_vma
+    except ImportError:
+        raise InputError(
+            f"with jax {jax.__version__}, rollout needs shard_map(..., check_vma=False)"
+        ) from None
+    return _check_vma(False)

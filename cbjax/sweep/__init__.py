@@ -1,6 +1,6 @@
-"""Sweeps: a file of settings in, stored results and figures out. See `python -m cbjax.sweep -h`."""
+"""Sweeps: a file of settings in, stored results and figures out. See `cbjax sweep --help`."""
 
 from cbjax.sweep.results import load
-from cbjax.sweep.runner import run
+from cbjax.sweep.runner import compare, run
 
-__all__ = ["load", "run"]
+__all__ = ["compare", "load", "run"]

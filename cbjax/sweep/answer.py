@@ -9,14 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from cbjax.analysis.intervals import mean_interval
-from cbjax.analysis.margins import Figures, Gain, margin
+from cbjax.analysis.margins import Figures, margin
 from cbjax.analysis.points import at_horizon
+from cbjax.analysis.ranking import Gain, Ranking
 from cbjax.datasets.table import counted, listing
 from cbjax.environments.candidates import Candidates
-from cbjax.report.opening import Opening
+from cbjax.learners.entrants import entrants
+from cbjax.report import Report, comparing
 from cbjax.simulator.simulate import simulate
 from cbjax.sweep.comparison import Comparison, baseline_losses
-from cbjax.sweep.entrants import entrants
 from cbjax.sweep.spec import Sweep
 
 _MEASURES = {"labels": "accuracy", "rewards": "mean reward", "losses": "mean loss"}
@@ -80,21 +81,25 @@ class Answer:
         )
         return over_constant, over_uniform
 
+    @functools.cached_property
+    def _ranked(self) -> Ranking:
+        def gain(name: str, over: str) -> Gain:
+            if over == self._constant:
+                return self.gains[0]
+            return self._gain(self._losses[over] - self._losses[name], 0, len(self._learners) - 1)
+
+        values = {name: -self._losses[name].mean() for name in (*self._learners, self._constant)}
+        return Ranking(values, gain, self._constant)
+
     @property
     def winner(self) -> str:
         """The best learner if it is shown to beat the best constant, and otherwise that."""
-        wins = self._learners and self.gains[0].value > 0 and not self.gains[0].low <= 0
-        return self._learners[0] if wins else self._constant
+        return self._ranked.winner or self._constant
 
-    @functools.cached_property
+    @property
     def ties(self) -> list[str]:
         """The learners that the best is not shown to beat."""
-        learners, losses = self._learners, self._losses
-        return [
-            name
-            for name in learners[1:]
-            if not self._gain(losses[name] - losses[learners[0]], 0, len(learners) - 1).low > 0
-        ]
+        return self._ranked.ties
 
     @functools.cached_property
     def ranking(self) -> pd.DataFrame:
@@ -118,8 +123,8 @@ class Answer:
         table = pd.DataFrame(rows)
         return table.assign(standing=table["standing"].mask(table["policy"] == self.winner, "best"))
 
-    def opening(self, notes: list[str]) -> Opening:
-        """For the page and the terminal."""
+    def report(self, notes: list[str]) -> Report:
+        """The answer in words. `notes` follow it."""
         units, ranking = self.comparison.data.rescaled().units, self.ranking
         measure, top = _MEASURES[units.kind], ranking.set_index("policy").loc[self.winner]
         reach = self.gains[0].high - self.gains[0].value if self._learners else 0
@@ -130,17 +135,21 @@ class Answer:
         table = shown[["policy"]].copy()
         table[measure] = shown["value"].map(show)
         table["95% interval"] = list(map(show.between, shown["low"], shown["high"]))
-        return Opening(
+        caption = (
+            f"Each policy's {measure}, with its 95% interval over seeds. The line is the best "
+            "constant's."
+        )
+        return comparing.comparison_report(
+            title=self.played.title,
             sentences=[*self._verdict(show, measure), *self._effects(show), *notes],
-            values=shown,
-            reference=self._constant,
-            label=measure,
-            caption=f"Each policy's {measure}, with its 95% interval over seeds. The line is the "
-            "best constant's.",
+            picture=comparing.values_picture(shown, self._constant, measure, caption),
             table=table.assign(**{"": shown["standing"]}),
-            warnings=self.comparison.left_out,
+            ranking=ranking,
             method=" ".join(self._method()),
+            warnings=self.comparison.left_out,
             reading=self.comparison.data.description,
+            sections=[],
+            files={},
         )
 
     def _method(self) -> Iterator[str]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from cbjax.core import Component, InputError
 from cbjax.core.fields import is_real, settings_of
+from cbjax.settings.kinds import whole_number_settings
 from cbjax.simulator.checks import whole_number
-from cbjax.sweep.kinds import whole_number_settings
 
 MAX_POINTS = 100_000
 _COUNTS = "horizon", "feedback.delay", "feedback.batch"

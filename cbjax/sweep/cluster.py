@@ -10,11 +10,11 @@ from typing import Any
 import jax
 
 from cbjax.core import InputError
+from cbjax.settings.naming import versions
 from cbjax.simulator.grid import Devices, Grid, Tile
 from cbjax.simulator.playing import play_batch
 from cbjax.simulator.program import Program
 from cbjax.simulator.workers import free_slots, taking, tune_cpu
-from cbjax.sweep.naming import versions
 from cbjax.sweep.piece import Piece
 from cbjax.sweep.plan import Plan
 from cbjax.sweep.store import Store

@@ -13,12 +13,14 @@ import numpy as np
 from cbjax.core import Environment, InputError, Learner
 from cbjax.core.errors import unknown
 from cbjax.core.masks import count, only
+from cbjax.datasets.file import OPENML_PREFIX, source_options
 from cbjax.learners import Constant, Uniform
+from cbjax.learners.entrants import entrants
 from cbjax.learners.pairing import innermost
 from cbjax.simulator.program import MAX_TRIAL_BYTES, numerics
 from cbjax.simulator.streams import draw
 from cbjax.simulator.trial import Trial
-from cbjax.sweep.entrants import entrants
+from cbjax.sweep import conditions
 from cbjax.sweep.spec import Sweep
 
 if TYPE_CHECKING:
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
 
     from cbjax.datasets import Loaded
 
-_OPENML = "openml:"
 _MOST_CONSTANTS = 5
 _MOST_WORK = 5e7  # In one round: some hundredths of a second.
 _BLOCK = 4096
@@ -34,26 +35,17 @@ _BLOCK = 4096
 
 def comparison(path: str | Path | None, label: str | None = None, **options: Any) -> dict[str, Any]:
     """The sweep for a file, for "openml:ID", or for the source among the dataset's options."""
+    taught = {name: options.pop(name) for name in conditions.OPTIONS if name in options}
     options |= {} if path is None else source_options(str(path))
     usual = {name: entrant.learner for name, entrant in entrants().items()}
-    first = {name: learner for name, learner in usual.items() if not name.startswith("kernel")}
-    return {
-        "title": Path(path or options.get("builtin") or f"{_OPENML}{options['openml']}").name,
+    table = {
+        "title": Path(path or options.get("builtin") or f"{OPENML_PREFIX}{options['openml']}").name,
         "seeds": 5,
         "regrets": ["expected"],
         "env": {"kind": "dataset", **options, **({"label": label} if label else {})},
-        "learners": first | {"uniform": Uniform()} | usual,
+        "learners": usual | {"uniform": Uniform()},
     }
-
-
-def source_options(text: str) -> dict[str, Any]:
-    """The option of a dataset that names this file, or this "openml:ID"."""
-    if not text.lower().startswith(_OPENML):
-        return {"path": text}
-    number = text[len(_OPENML) :].strip()
-    if not number.isdecimal():
-        raise InputError(f"{text}: an OpenML dataset is named by its number, as in openml:6")
-    return {"openml": int(number)}
+    return conditions.applied(table, taught)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

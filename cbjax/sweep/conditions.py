@@ -1,6 +1,5 @@
-"""The flags of `--data` that change how the learners are taught: delay, batches and forgetting."""
+"""How a comparison's learners are taught: delay, batches and forgetting."""
 
-import argparse
 from typing import Any
 
 from cbjax.core import Component
@@ -12,24 +11,15 @@ from cbjax.simulator.feedback import KEYS
 OPTIONS = (*KEYS, "forgetting")
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    """Add a flag for each of `OPTIONS`."""
-    add = parser.add_argument_group("how the learners are taught, with --data").add_argument
-    add("--delay", metavar="N", type=float, help="each loss arrives so many rounds late")
-    add("--random-delay", metavar="MEAN", type=float, help="and a geometric time later still")
-    add("--batch", metavar="N", type=float, help="losses are learned so many at a time")
-    add("--forgetting", metavar="FACTOR", type=float, help="such as 0.99, for the linear models")
-
-
-def applied(table: dict[str, Any], arguments: argparse.Namespace) -> dict[str, Any]:
-    """The sweep under the flags that were given."""
-    given = {key: value for key in KEYS if (value := getattr(arguments, key)) is not None}
-    if given:
+def applied(table: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The sweep under those of `OPTIONS` that are among these."""
+    if given := {key: options[key] for key in KEYS if key in options}:
         table = table | {"feedback": given}
-    if arguments.forgetting is None:
+    if (factor := options.get("forgetting")) is None:
         return table
-    named = table["learners"].items()
-    return table | {"learners": {name: _forgetful(x, arguments.forgetting) for name, x in named}}
+    return table | {
+        "learners": {name: _forgetful(x, factor) for name, x in table["learners"].items()}
+    }
 
 
 def _forgetful(part: Any, factor: float) -> Any:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from cbjax.core import Component, Environment, Learner
 from cbjax.core.errors import unknown
 from cbjax.core.fields import Field, settings_of
+from cbjax.settings.kinds import family_of, kinds_of
 from cbjax.sweep import catalog
 from cbjax.sweep.axes import label
-from cbjax.sweep.kinds import family_of, kinds_of
 
 
 def families() -> dict[type, dict[str, type[Component]]]:

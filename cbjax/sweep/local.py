@@ -4,10 +4,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+from cbjax.settings.naming import digest
 from cbjax.simulator import workers
 from cbjax.simulator.grid import Tile
 from cbjax.simulator.playing import Outcome, play_batch
-from cbjax.sweep.naming import digest
 from cbjax.sweep.piece import Piece
 from cbjax.sweep.plan import Plan
 from cbjax.sweep.store import Store

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
+from cbjax.settings.naming import versions
 from cbjax.simulator.grid import Tile
 from cbjax.simulator.playing import Outcome
-from cbjax.sweep.naming import versions
 
 
 class Piece(NamedTuple):

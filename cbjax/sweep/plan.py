@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from cbjax.settings.naming import Describer, digest, versions
+from cbjax.settings.plug_ins import blaming
 from cbjax.simulator import checks
 from cbjax.simulator.feedback import feedback_of
 from cbjax.simulator.grid import Devices, Grid, Tile
 from cbjax.simulator.lanes import Lanes, structure
 from cbjax.simulator.program import Program
-from cbjax.sweep.naming import Describer, digest, versions
-from cbjax.sweep.plug_ins import blaming
 from cbjax.sweep.spec import Sweep
 
 _TILE_WORK = 2**23  # About a second of one core.

@@ -9,8 +9,7 @@ import numpy as np
 
 from cbjax.core import InputError
 from cbjax.core.fields import is_real
-from cbjax.core.files import atomic
-from cbjax.sweep.naming import Describer
+from cbjax.settings.naming import Describer
 from cbjax.sweep.plan import Plan
 from cbjax.sweep.store import Store
 
@@ -28,11 +27,13 @@ def load(path: str | Path) -> "xarray.Dataset":
     """
     import xarray
 
-    from cbjax.analysis.results import Results
+    from cbjax.sweep.dataset import Results
 
     path = Path(path) / FILE if Path(path).is_dir() else Path(path)
     try:
-        results = xarray.load_dataset(path, engine="h5netcdf")
+        with path.open("rb") as file:  # With an xarray from before 2025.8, cbjax wrote netCDF-3.
+            engine = "scipy" if file.read(3) == b"CDF" else "h5netcdf"
+        results = xarray.load_dataset(path, engine=engine)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read results from {path}: {error}") from None
     version = results.attrs.get("format_version")
@@ -45,9 +46,9 @@ def load(path: str | Path) -> "xarray.Dataset":
     return Results(results.data_vars, results.coords, results.attrs)
 
 
-def save(results: "xarray.Dataset", out: Path) -> None:
+def save(results: "xarray.Dataset", path: Path) -> None:
     """Write the results. Going through a Python file makes a full disk an ordinary OSError."""
-    with atomic(out / FILE) as temporary, temporary.open("w+b") as file:
+    with path.open("w+b") as file:
         results.to_netcdf(file, engine="h5netcdf")
 
 
@@ -70,7 +71,7 @@ def coordinates(plan: Plan) -> dict[str, np.ndarray]:
 
 def assemble(plan: Plan, store: Store) -> "xarray.Dataset":
     """Gather a finished sweep's trials from the store."""
-    from cbjax.analysis.results import Results
+    from cbjax.sweep.dataset import Results
 
     sweep = plan.sweep
     trials, means, versions = _gather(plan, store)

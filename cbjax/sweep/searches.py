@@ -15,15 +15,15 @@ from cbjax.analysis.claims import SEARCH, Claim, read_claims, search_label
 from cbjax.analysis.points import flattened
 from cbjax.core import Discrete, Environment
 from cbjax.core.terminal import progress_bar
-from cbjax.report.ledger import file_names
+from cbjax.report.files import file_names
 from cbjax.search.arena import Arena
 from cbjax.search.hunt import DEFAULT_BUDGET, Hunt, Rung
 from cbjax.search.hunts import checked_budget, family_hunts, problem_of, run_hunts
 from cbjax.search.settings import Settings
 from cbjax.search.sizes import Sizes
-from cbjax.sweep.plug_ins import blaming
+from cbjax.settings.plug_ins import blaming
+from cbjax.settings.writing import sweep_file
 from cbjax.sweep.spec import Point, Sweep
-from cbjax.sweep.writing import sweep_file
 
 
 class Searches:

@@ -9,13 +9,14 @@ from typing import Any
 
 from cbjax.core import Environment, InputError, Learner
 from cbjax.core.errors import unknown
+from cbjax.settings.files import imports_folder, read_table, require_plain
+from cbjax.settings.kinds import Builder, assign
+from cbjax.settings.plug_ins import blaming
 from cbjax.simulator import checks
 from cbjax.simulator.feedback import with_feedback
 from cbjax.simulator.program import Options
 from cbjax.simulator.regret import NOTIONS
 from cbjax.sweep import axes, catalog
-from cbjax.sweep.kinds import Builder, assign
-from cbjax.sweep.plug_ins import blaming
 
 KEYS = {
     "title": "a heading for the figures and the report",
@@ -80,8 +81,8 @@ def read(
         table, folder, title = dict(source), Path(), "sweep"
     else:
         path = catalog.locate(source)
-        table, folder, title = catalog.read_table(path), path.parent, path.stem
-    catalog.require_plain(table)
+        table, folder, title = read_table(path), path.parent, path.stem
+    require_plain(table)
     for key in table:
         if key not in KEYS:
             raise unknown("key", key, KEYS)
@@ -111,13 +112,6 @@ def read(
         datasets=list(expansion.datasets.values()),
         **settings,
     )
-
-
-def imports_folder(table: Mapping[str, Any], folder: Path) -> Path:
-    """Where the plug-ins of a file in this folder are looked for first."""
-    if not isinstance(place := table.get("imports", ""), str | Path):
-        raise InputError(f"imports must name a folder, got {place!r}")
-    return folder / Path(place).expanduser()
 
 
 class _Expansion:

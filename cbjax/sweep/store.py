@@ -13,8 +13,8 @@ import jax
 import numpy as np
 
 from cbjax.core.files import PARTIAL_PREFIX, atomic
+from cbjax.settings.naming import digest
 from cbjax.simulator.playing import Outcome
-from cbjax.sweep.naming import digest
 from cbjax.sweep.piece import Piece
 
 FOLDER = "cbjax-tiles"
@@ -89,7 +89,7 @@ class Store:
         for folder in (self.folder, self.folder.parent):
             for path in folder.glob(f"{PARTIAL_PREFIX}*"):
                 with contextlib.suppress(FileNotFoundError):  # Its writer has just renamed it.
-                    if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                    if path.is_file() and time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                         path.unlink()
 
     def _write(self, name: str, arrays: dict[str, Any]) -> None:

@@ -13,12 +13,12 @@ from cbjax.core import InputError
 from cbjax.datasets.table import listing
 from cbjax.learners import Constant, Uniform
 from cbjax.learners.pairing import innermost
+from cbjax.settings.plug_ins import blaming
 from cbjax.simulator.checks import MAX_SEEDS, whole_number
 from cbjax.simulator.grid import Devices, Tile
 from cbjax.sweep.axes import MAX_POINTS
 from cbjax.sweep.candidates import Candidates
 from cbjax.sweep.plan import make_plan
-from cbjax.sweep.plug_ins import blaming
 from cbjax.sweep.spec import Point, Sweep
 from cbjax.sweep.store import Store
 

@@ -1,12 +1,11 @@
 """A learner's bound, tested where it can fail: on a hard instance, at a long enough horizon."""
 
-import contextlib
 import warnings
 
 import jax
 import numpy as np
 
-from cbjax.core import Discrete, Environment, Learner
+from cbjax.core import Discrete, Environment, InputError, Learner
 from cbjax.search.arena import Arena
 from cbjax.search.hunt import Hunt
 from cbjax.search.hunts import family_hunts, has_bound, problem_of, run_hunts
@@ -30,10 +29,16 @@ def search_for_violation(learner: Learner, env: Environment, any_family: bool, d
     sizes = {name: size for name, size in sizes.items() if 2 <= size <= _LARGEST_SIZE}
 
     def hunt_at(family: str, horizon: int) -> Hunt | None:
-        with contextlib.suppress(Exception):  # It may be written for `env` alone.
+        try:
             ladder = [Sizes(horizon=horizon, **sizes)]
             [hunt] = family_hunts(learner, family, ladder, arena, budget=_BUDGET)
             return hunt if has_bound(learner, hunt.rungs[0].space) else None
+        except InputError:  # It refuses the family.
+            return None
+        except Exception as error:  # It may be written for `env` alone.
+            cause = str(error).partition("\n")[0]
+            warnings.warn(f"the bound was not tested on {family}: {cause}", stacklevel=4)
+            return None
 
     for family in dict.fromkeys([own, *("tables", "linear", "adversary") * any_family]):
         if (hunt := hunt_at(family, _HORIZONS[0])) is None:

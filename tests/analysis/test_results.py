@@ -7,9 +7,9 @@ import xarray as xr
 from synthetic_results import synthetic
 
 from cbjax import InputError, analysis, plotting, simulate, sweep
-from cbjax.analysis.results import Results
 from cbjax.environments import Needle
 from cbjax.learners import SquareCB
+from cbjax.sweep.dataset import Results
 
 OVER = {"learner.gamma": [3, 30, 300], "env.gap": [0.1, 0.4]}
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from reports import write_outputs
 from synthetic_results import synthetic
 
 from cbjax import InputError
@@ -12,7 +13,6 @@ from cbjax.analysis import Claim, bound_ratios, check_claims, claims_table, verd
 from cbjax.analysis.intervals import resampled
 from cbjax.analysis.rates import read_rate
 from cbjax.analysis.violations import FALSE_ALARMS, violated
-from cbjax.report.outputs import write_outputs
 
 HORIZONS = {"horizon": [2**10, 2**12, 2**14, 2**16]}
 WOBBLE = np.linspace(0.98, 1.02, 16)
@@ -172,7 +172,7 @@ def test_any_sweep_says_so_first_even_for_an_early_round(tmp_path):
     results = following(lambda p: 10, {}, learners="ab", bound=lambda p: 20)
     results["bound"][1, 2] = 0.5
     outputs = write_outputs(results, [], tmp_path)
-    answer = outputs.sections[0].sentences[0]
+    answer = outputs.sentences[0]
     assert answer.startswith("b: the bound is violated") and "after round 16" in answer
     assert outputs.is_refuted
     assert answer in (tmp_path / "report.html").read_text("utf-8").partition("<figure")[0]

@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 from sweep_commands import ROOT, command
 
-from cbjax import InputError, audit
-from cbjax.audit import __main__ as entry
+from cbjax import InputError, audit, cli
 
 FLAGS = "--family tables --horizon 256 1024 --budget 1 --strict"
 COLUMNS = "learner,family,x,slope,slope_low,slope_high,regret,bound,ratio_to_bound,bound_violated"
@@ -25,9 +24,7 @@ def run(folder, line):
     ):
         patch.chdir(folder)
         patch.setenv("COLUMNS", "1000")  # Sentences wrap to it, and pytest's workers inherit 80.
-        patch.setattr(entry, "prepare_process", lambda: None)
-        patch.setattr(sys, "argv", ["audit", *line.split()])
-        return entry.main(), printed.getvalue()
+        return cli.run(["audit", *line.split()]), printed.getvalue()
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +65,7 @@ def test_it_resumes_and_only_strictness_fails_it(third, monkeypatch):
         patch.setattr("cbjax.search.arena.play_grid", lambda *_: pytest.fail("played again"))
         assert run(folder, f"audited:Third --out out {FLAGS.removesuffix('--strict')}")[0] == 0
     assert (folder / "out/audit.csv").read_bytes() == before
-    with pytest.raises(InputError, match="holds an audit"):
+    with pytest.raises(InputError, match="from `cbjax audit`"):
         from cbjax import sweep
 
         sweep.run(folder / "out/hard/audited_Third-tables.toml", folder / "out")

@@ -8,8 +8,7 @@ from quick_compiles import quick_compiles  # noqa: F401
 from sweep_commands import command
 
 from cbjax import InputError, datasets, learners, policy, rollout, sweep
-from cbjax.sweep import conditions, spec
-from cbjax.sweep.__main__ import parser
+from cbjax.sweep import spec
 from cbjax.sweep.comparison import comparison
 from cbjax.testing import check_environment, replay
 
@@ -140,8 +139,7 @@ def test_no_policy_is_made_as_if_the_actions_were_fixed(tmp_path):
 
 
 def test_the_flags_reach_every_learner():
-    flags = "--data x.csv --delay 100 --batch 1e3 --forgetting 0.99"
-    table = conditions.applied(comparison("x.csv"), parser().parse_args(flags.split()))
+    table = comparison("x.csv", delay=100, batch=1e3, forgetting=0.99)
     assert table["feedback"] == {"delay": 100, "batch": 1000}
     for name in "fourier", "squarecb", "fastcb", "linucb", "greedy":
         assert "forgetting=0.99" in repr(table["learners"][name])

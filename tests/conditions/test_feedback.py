@@ -13,8 +13,8 @@ import cbjax
 from cbjax import InputError, analysis, rollout, simulate, sweep
 from cbjax.environments import Bandit
 from cbjax.learners import ILTCB, AdaCB, Falcon, SquareCB, Uniform
+from cbjax.settings.writing import sweep_file
 from cbjax.sweep import spec
-from cbjax.sweep.writing import sweep_file
 from cbjax.testing import replay
 
 ARMS = Bandit(means=[0.2, 0.6])

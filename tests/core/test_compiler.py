@@ -30,7 +30,10 @@ def test_the_needles_short_cuts_are_those_of_any_class(spread):
         functions = env.problem(env.instance(key, 10), 10).functions
         context = Discrete(num_actions=4, id=jnp.int32(5), num_contexts=256)
         return [
-            jnp.append(cls.at_action(functions, context, 2), cls.mixture(functions, context, weights, steep))
+            jnp.append(
+                cls.at_action(functions, context, 2),
+                cls.mixture(functions, context, weights, steep),
+            )
             for cls in (type(functions), FunctionClass)
         ]
 

@@ -14,11 +14,11 @@ import pytest
 from sweep_commands import environment
 
 import cbjax
-from cbjax import InputError, datasets, learners
+from cbjax import InputError, cli, datasets, learners
+from cbjax.cli import sweep as command
 from cbjax.core.fields import settings_of
 from cbjax.datasets import DatasetFile, flags, from_arrays, from_frame, load
 from cbjax.datasets.file import READING
-from cbjax.sweep import __main__ as command
 
 
 def test_file_order_repeats_and_is_not_iid():
@@ -100,16 +100,14 @@ def test_the_flags_reach_the_sweep_of_data(tmp_path, monkeypatch, capsys):
     (path := tmp_path / "a.txt").write_bytes("größe\ta\tb\n1,5\t-2\t9\n3\t4\t0\n".encode("cp1252"))
     line = r"--rewards a,b --value-range -5 20 --encoding cp1252 --separator '\t' --order file"
     sweeps = []
-    monkeypatch.setattr(command, "prepare_process", lambda: None)
     monkeypatch.setattr(command, "open_job", lambda sweep, *_, **__: sys.exit(sweeps.append(sweep)))
     for source in (
         ["--data", str(path), *shlex.split(line)],
         ["--builtin", "iris"],
         ["quickstart", "--drop", "x"],
     ):
-        monkeypatch.setattr(sys, "argv", ["sweep", "--dry-run", *source])
         with pytest.raises(SystemExit):
-            command.main()
+            cli.run(["sweep", "--dry-run", *source])
     offers, iris = (sweep.datasets[0].env for sweep in sweeps)
     np.testing.assert_allclose(offers.losses, [[22 / 25, 11 / 25], [16 / 25, 20 / 25]])
     assert (offers.order, iris.num_actions) == ("file", 3)

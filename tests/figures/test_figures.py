@@ -1,6 +1,5 @@
 """The figures' command and its catalogue, and the checker on real runs."""
 
-import argparse
 import json
 import re
 import shutil
@@ -10,25 +9,25 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cbjax import InputError, Learner, sweep
+from cbjax import InputError, Learner, cli, sweep
 from cbjax.analysis.claims import parse_claims
 from cbjax.analysis.points import setting_table
+from cbjax.figures.building import faults_of, page_from, recipes
 from cbjax.figures.checks import read_checks
-from cbjax.figures.command import faults_of, main, page_from, recipes
+from cbjax.settings.files import read_table
+from cbjax.settings.kinds import kinds_of
+from cbjax.settings.naming import Describer
 from cbjax.sweep import catalog, spec
-from cbjax.sweep.kinds import kinds_of
-from cbjax.sweep.naming import Describer
 
 ROOT = Path(__file__).parents[2]
-SWEEPS = {n: catalog.read_table(p) for n, p in catalog.bundled().items() if n.startswith("claims/")}
+SWEEPS = {n: read_table(p) for n, p in catalog.bundled().items() if n.startswith("claims/")}
 RECORDS = {"oracle_error", "expected_regret", "bound"}
 BUILT = [name for name, recipe in recipes().items() if recipe.is_default]
 ON_PAGE = [name for name in BUILT if name != "coverage"]  # That one is in docs/deciding.md.
 
 
-def command(*names, **options):
-    defaults = {"list": False, "quick": True, "out": None, "store": Path("results/figures")}
-    return main(argparse.Namespace(names=names, **defaults | options))
+def command(*words):
+    return cli.run(["figures", "--quick", *map(str, words)])
 
 
 def test_the_checker_can_fail(tmp_path):
@@ -80,7 +79,7 @@ def test_one_figure_by_name_and_then_from_its_stored_runs(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     assert command("quantile") == 0
     out, stored = Path("results/quick"), Path("results/figures/quick/figures/quantile")
-    assert {path.name for path in out.iterdir()} == {"quantile.png", "quantile.pdf"}
+    assert {path.name for path in out.glob("[!.]*")} == {"quantile.png", "quantile.pdf"}
     assert [path.name for path in tmp_path.iterdir()] == ["results"]
     assert json.loads(sweep.load(stored).attrs["sweep"])["seeds"] == 2
     picture = (out / "quantile.png").read_bytes()
@@ -94,8 +93,8 @@ def test_refusals_and_the_list(tmp_path, monkeypatch, capsys):
     with pytest.raises(InputError, match="Did you mean 'horizon'"):
         command("horizn")
     with pytest.raises(InputError, match="overwrite the real figures"):
-        command(out=Path("figures"))
-    assert command(list=True) == 0
+        command("--out", "figures")
+    assert command("--list") == 0
     listed = capsys.readouterr().out
     assert "Regret against γ and ε\n" in listed and "Tsallis entropy (only by name)" in listed
     assert not list(tmp_path.iterdir())
@@ -105,9 +104,9 @@ def test_refusals_and_the_list(tmp_path, monkeypatch, capsys):
 def test_quick_mode_builds_each_kind_of_figure_and_then_the_page(tmp_path):
     """The other checks are drawn by the same code, and their tables are copied."""
     names = {"horizon", "coverage", *(name for name, each in recipes().items() if each.caption)}
-    for table in (ROOT / "figures").glob("*.csv"):
+    for table in [*(ROOT / "figures").glob("*.csv"), ROOT / "figures/.cbjax-outputs"]:
         shutil.copy(table, tmp_path)
-    assert command(*sorted(names), out=tmp_path, store=tmp_path / "runs") == 0
+    assert command(*sorted(names), "--out", tmp_path, "--store", tmp_path / "runs") == 0
     page = (tmp_path / "theory-checks.md").read_text("utf-8")
     assert re.findall(r'src="(.*?).png"', page) == ON_PAGE and "mean nothing" in page
     assert {path.stem for path in tmp_path.glob("*.pdf")} == names

@@ -9,9 +9,8 @@ import pytest
 from logged_rows import NAMES, load, logged
 from matplotlib.figure import Figure
 
-from cbjax import InputError, learners, logs, plotting, policy, sweep
-from cbjax.logs import __main__ as command
-from cbjax.sweep.entrants import entrants
+from cbjax import InputError, cli, learners, logs, plotting, policy, sweep
+from cbjax.learners.entrants import entrants
 
 LINEAR = learners.recommended(linear=True)
 
@@ -154,12 +153,10 @@ def test_slow_learners_get_fewer_seeds_or_are_left_out(monkeypatch):
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(command, "prepare_process", lambda: None)
 
     def main(line):
         words = f"logs log.csv --action action --reward reward --out out {line}"
-        monkeypatch.setattr(sys, "argv", shlex.split(words))
-        return command.main()
+        return cli.run(shlex.split(words))
 
     return main
 

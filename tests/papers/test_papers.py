@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 from quick_compiles import quick_compiles  # noqa: F401
 
-from cbjax import InputError
+from cbjax import InputError, cli
 from cbjax.datasets import from_frame
 from cbjax.learners.recommendation import recommended
 from cbjax.papers import bakeoff, fastcb, quality
-from cbjax.papers.__main__ import main
-from cbjax.papers.output import write_comparison
+from cbjax.papers.output import compared
 from cbjax.papers.sources import OPENML_IDS, load_all
 from cbjax.papers.trials import Method, Study, tuned_and_fixed
 from cbjax.sweep import spec
@@ -81,7 +80,7 @@ def test_settings_are_chosen_on_some_seeds_and_reported_on_others():
 def test_each_trial_carries_the_name_of_its_own_setting(tmp_path):
     env, learner = from_frame(EASY).env, recommended(linear=True)
     method = Method(learner, {"gamma": [0, 1000], "oracle.regularizer": [1, 1e9]})
-    trials = Study({"easy": env}, 2, tmp_path, tmp_path).play("stage", {"a": method})
+    trials = Study({"easy": env}, 2, tmp_path).play("stage", {"a": method})
     losses = trials.groupby("setting")["loss"].mean()
     # With γ = 0 play is uniform, and a huge regularizer keeps all predictions level.
     assert losses.pop("gamma=1000, oracle.regularizer=1") < 0.1
@@ -102,22 +101,22 @@ def test_normalised_loss():
     assert bakeoff.normalised(losses)["normalised_loss"].tolist() == pytest.approx([0.5, 5])
 
 
-def test_a_win_is_one_by_the_bake_off_s_threshold(tmp_path, capsys):
+def test_a_win_is_one_by_the_bake_off_s_threshold():
     # Against 0.3 on 100 rows, z is −1.47 for 0.21 and −1.29 for 0.22.
     runs = pd.DataFrame({"learner": ["a", "b", "c"], "loss": [0.3, 0.21, 0.22]})
     runs = runs.assign(dataset="one", rows=100, setting="")
-    write_comparison({"tuned": runs, "fixed": runs}, tmp_path, "some")
-    assert pd.read_csv(tmp_path / "some_wins.csv")["a"].tolist() == [0, 1, 0] * 2
-    printed = capsys.readouterr().out.splitlines()
-    assert printed[1].index("|z| > 1.386") < printed[1].index("|z| > 1.96")
-    assert printed[4].split() == ["b", "0.21", "1", "0"]
+    tables, _, said = compared({"tuned": runs, "fixed": runs}, "some")
+    assert tables["some_wins"]["a"].tolist() == [0, 1, 0] * 2
+    printed = "".join(said.values()).splitlines()
+    assert printed[0].index("|z| > 1.386") < printed[0].index("|z| > 1.96")
+    assert printed[3].split() == ["b", "0.21", "1", "0"]
 
 
 def losses_from(experiment, folder, figures):
     """Run the command, check its figures, and return its table of losses."""
     out, store = folder.parent / "out", folder.parent / "store"
     options = [f"--data={folder}", f"--out={out}", f"--store={store}", "--seeds=2"]
-    assert main([experiment, *options]) == 0
+    assert cli.run(["papers", experiment, *options]) == 0
     for name in figures:
         assert (out / f"{experiment}_{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (out / f"{experiment}_{name}.pdf").read_bytes().startswith(b"%PDF")
@@ -151,13 +150,13 @@ def test_the_quality_run_shows_what_no_linear_model_can_fit(folder):
 def test_an_empty_name_is_not_the_current_folder(folder, flag, capsys, monkeypatch):
     monkeypatch.chdir(folder)
     with pytest.raises(SystemExit, match="2"):
-        main(["quality", f"--data={folder}", "--only=nothing", flag, ""])
+        cli.run(["papers", "quality", f"--data={folder}", "--only=nothing", flag, ""])
     assert f"{flag}: the name is empty" in capsys.readouterr().err
 
 
 def test_one_seed_cannot_both_tune_and_report(folder):
     with pytest.raises(InputError, match="--seeds"):
-        main(["fastcb", f"--data={folder}", "--seeds=1"])
+        cli.run(["papers", "fastcb", f"--data={folder}", "--seeds=1"])
 
 
 def test_the_comparison_has_a_row_for_each_learner(folder):

@@ -6,11 +6,11 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from reports import write_outputs
 from synthetic_results import synthetic
 
 from cbjax import plotting
 from cbjax.analysis import Claim
-from cbjax.report.outputs import write_outputs
 
 HORIZONS = {"horizon": [100, 400, 1600]}
 
@@ -20,7 +20,7 @@ def root(point, seeds):
 
 
 def names(folder):
-    return {path.name for path in folder.iterdir() if not path.name.startswith(".cbjax-outputs")}
+    return {path.name for path in folder.iterdir() if not path.name.startswith(".cbjax-")}
 
 
 def test_outputs_are_written_kept_and_cleared(tmp_path, monkeypatch):
@@ -35,7 +35,7 @@ def test_outputs_are_written_kept_and_cleared(tmp_path, monkeypatch):
     assert dict(matplotlib.rcParams.copy()) == settings
     table = pd.read_csv(tmp_path / "claims.csv")
     assert ",".join(table.columns[:7]) == "learner,x,exponent,slope,slope_low,slope_high,verdict"
-    assert table["verdict"].tolist() == outputs.sections[0].cells["verdict"].tolist() == ["matches"]
+    assert table["verdict"].tolist() == outputs.table["verdict"].tolist() == ["matches"]
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 2
     assert "Paired differences" in page
@@ -48,7 +48,7 @@ def test_outputs_are_written_kept_and_cleared(tmp_path, monkeypatch):
     assert names(tmp_path) == always
     assert (tmp_path / "claim-7.png").read_text() == "mine"
     picture = (tmp_path / "regret.png").read_bytes()
-    (tmp_path / "regret.png").write_bytes(picture[:99])
+    (tmp_path / "regret.png").unlink()
     write_outputs(synthetic(root, {}), [], tmp_path)
     assert (tmp_path / "regret.png").read_bytes() == picture
 

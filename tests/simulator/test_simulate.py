@@ -255,3 +255,17 @@ jax.config.update("jax_num_cpu_devices", 3)  # Raises once any array has been ma
 """
     environment = {name: value for name, value in os.environ.items() if name != "XLA_FLAGS"}
     subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+
+
+def test_jaxs_offset_of_seeds_changes_no_result():
+    script = (
+        "import cbjax; from cbjax import environments as e, learners as l;"
+        "print(cbjax.simulate(e.Bandit(), l.Uniform(), horizon=99, seeds=2).loss[:, -1])"
+    )
+    printed = [
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"JAX_RANDOM_SEED_OFFSET": offset}
+        )
+        for offset in "07"
+    ]
+    assert printed[0] == printed[1]

@@ -2,19 +2,19 @@
 
 import json
 import shlex
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from quick_compiles import quick_compiles  # noqa: F401
+from reports import undrawn  # noqa: F401
 
-from cbjax import InputError, learners, policy, sweep
+import cbjax
+from cbjax import InputError, cli, learners, policy, sweep
 from cbjax.analysis.margins import Figures, margin
-from cbjax.sweep import __main__ as command
+from cbjax.learners.entrants import entrants
 from cbjax.sweep import answer, comparison, spec
-from cbjax.sweep.entrants import entrants
 
 ROWS = 400
 
@@ -31,25 +31,18 @@ def routing(effect, seed=0):
 def run(tmp_path, monkeypatch, capsys):
     """The command, with few learners: each takes seconds to compile."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(command, "prepare_process", lambda: None)
 
     def main(frame, line, names=("squarecb",)):
         monkeypatch.setattr(comparison, "entrants", lambda: {n: entrants()[n] for n in names})
-        monkeypatch.setattr(sys, "argv", shlex.split(f"sweep --data a.csv --out out {line}"))
         frame.to_csv("a.csv", index=False)
-        assert command.main() == 0
+        assert cli.run(shlex.split(f"sweep --data a.csv --out out {line}")) == 0
         return capsys.readouterr().out
 
     return main
 
 
-@pytest.fixture
-def undrawn(monkeypatch):
-    monkeypatch.setattr("cbjax.report.outputs.illustrations", lambda *_, **__: ({}, [""]))
-    monkeypatch.setattr("cbjax.report.opening.Opening.picture", lambda _: b"")
-
-
-def test_a_learner_that_wins_is_named_and_saved_whatever_range_is_declared(run, undrawn):
+@pytest.mark.usefixtures("undrawn")
+def test_a_learner_that_wins_is_named_and_saved_whatever_range_is_declared(run):
     frame, found = routing(0.9), []
     for high in 1, 100:
         printed = run(frame, f"--rewards large,small --value-range 0 {high} --save best.zip")
@@ -162,7 +155,8 @@ def test_the_gain_covers_the_luck_of_the_rows_and_not_only_of_the_seeds(tmp_path
 
 
 @pytest.mark.slow
-def test_a_tuned_learner_is_saved_with_the_setting_that_it_played(run, undrawn):
+@pytest.mark.usefixtures("undrawn")
+def test_a_tuned_learner_is_saved_with_the_setting_that_it_played(run):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(300, 2)), columns=["x", "y"])
     frame["label"] = np.where(frame["x"] * frame["y"] > 0, "same", "mixed")
@@ -190,3 +184,10 @@ def test_a_cost_is_charged_at_its_weight_in_the_users_units(tmp_path):
         own.data.rescaled().units.from_loss(losses.mean(0)), expected, atol=1e-6
     )
     assert list(own.constants) == ["always bus", "always car", "always air"]
+
+
+def test_compare_is_the_command_as_a_function(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(comparison, "entrants", lambda: {"squarecb": entrants()["squarecb"]})
+    found = cbjax.sweep.compare(builtin="iris", seeds=4, delay=2)
+    assert found.winner == found.ranking["policy"][0] == "squarecb"
+    assert not capsys.readouterr().out

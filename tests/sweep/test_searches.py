@@ -1,7 +1,5 @@
 """Claims that search, in a user's own environment and in a family."""
 
-import sys
-
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -9,8 +7,7 @@ import pytest
 from quick_compiles import quick_compiles  # noqa: F401
 
 import cbjax
-from cbjax import InputError, sweep
-from cbjax.sweep import __main__ as entry
+from cbjax import InputError, cli, sweep
 
 
 class Hill(cbjax.Environment):
@@ -86,10 +83,8 @@ def test_greedy_passes_on_the_needle_and_is_refuted_by_a_search(tmp_path, monkey
     """,
         "utf-8",
     )
-    monkeypatch.setattr(entry, "prepare_process", lambda: None)
     line = ["sweep", str(tmp_path / "greedy.toml"), "--out", str(tmp_path / "out")]
     for flags, status in ([], 0), (["--strict"], 1):
-        monkeypatch.setattr(sys, "argv", line + flags)
-        assert entry.main() == status
+        assert cli.run(line + flags) == status
     assert "This is about the needle family only" in capsys.readouterr().out
     assert pd.read_csv(tmp_path / "out/claims.csv")["refuted"].tolist() == [False, True]

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from quick_compiles import quick_compiles  # noqa: F401
+from reports import undrawn  # noqa: F401
 
 import cbjax
 from cbjax import InputError, learners, sweep
 from cbjax.environments import Bandit, Linear
+from cbjax.learners.entrants import entrants
 from cbjax.sweep import spec
 from cbjax.sweep.candidates import Candidates
-from cbjax.sweep.entrants import entrants
 from cbjax.sweep.tuning import FIRST_SEED
 
 
@@ -30,8 +31,8 @@ class Dial(learners.Uniform):
 TABLE = {"seeds": 4, "horizon": 20, "checkpoints": 1, "env": Bandit(means=[0.2, 0.6])}
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_each_task_gets_its_best_setting_from_other_seeds_and_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr("cbjax.report.outputs.illustrations", lambda *_, **__: ({}, [""]))
     play, seeds = sweep.local.play_tiles, []
 
     def watched(plan, tiles, *others):

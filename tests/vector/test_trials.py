@@ -114,7 +114,8 @@ class Breaks(cbjax.Learner):
 
 def test_a_failed_trial_fails_alone():
     over = {"learner.round": [10, 500, 37, 500] * 4}
-    run = simulate(NEEDLE, Breaks(), horizon=100, over=over, engine="vector")
+    with pytest.warns(RuntimeWarning, match="8 of 16 trials failed"):
+        run = simulate(NEEDLE, Breaks(), horizon=100, over=over, engine="vector")
     assert run.failed_at.tolist() == [[11, 0, 38, 0] * 4]
     np.testing.assert_array_equal(np.isnan(run.regret[..., -1]), run.failed)
 

@@ -11,6 +11,7 @@ from cbjax.analysis.leaders import Leaders, leaders, listed_in_words
 from cbjax.analysis.margins import margin
 from cbjax.analysis.names import heading, settings_text
 from cbjax.analysis.points import at_horizon, groups
+from cbjax.analysis.ranking import Gain, Ranking
 from cbjax.analysis.tables import amount
 
 _MOST_NAMED = 4
@@ -35,7 +36,7 @@ def least_regret(results: xr.Dataset, summary: pd.DataFrame) -> Iterator[str]:
         (name, count), *others = list(wins.items())[:_MOST_NAMED]
         parts = [f"{name} has the least mean regret on {count} of the {len(tasks)} tasks"]
         yield listed_in_words(parts + [f"{name} on {count}" for name, count in others]) + "."
-        clear = sum(np.greater(*_leads(task, trials)).all() for task in tasks if len(task) > 1)
+        clear = sum(not _ranking(task, trials).ties for task in tasks if len(task) > 1)
         yield f"Paired by seed, the lead is beyond noise on {clear} of the {len(tasks)}."
     if failed := summary["failed"].sum():
         yield f"{failed:,} of {summary['seeds'].sum():,} trials failed, and are left out."
@@ -57,21 +58,27 @@ def _on_one_task(rows: pd.DataFrame, found: Leaders, trials: np.ndarray) -> Iter
     yield text + "."
     if others.empty:
         return
-    leads, reaches = _leads(rows, trials)
-    if np.isnan(reaches).any():
+    ranking = _ranking(rows, trials)
+    leads = [ranking.gain(best["learner"], name) for name in ranking.rivals[1:]]
+    if any(np.isnan(lead.low) for lead in leads):
         yield "There are too few seeds for an interval, so that lead may be noise."
-    elif ties := rows["learner"][others[leads <= reaches]].tolist():
-        rest = [f"{len(ties) - _MOST_NAMED} more"] * (len(ties) > _MOST_NAMED)
+    elif ties := ranking.ties:
+        rest = [f"{len(ties) - _MOST_NAMED} more"] if len(ties) > _MOST_NAMED else []
         yield f"It is not shown to beat {listed_in_words(ties[:_MOST_NAMED] + rest)}."
     else:
-        shown = amount(leads[0], leads[0] - reaches[0], leads[0] + reaches[0])
-        yield f"Paired by seed, it leads {rows['learner'].iloc[1]} by {shown}."
+        yield f"Paired by seed, it leads {ranking.rivals[1]} by {amount(*leads[0])}."
 
 
-def _leads(rows: pd.DataFrame, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first row's lead over each other, and how far its interval reaches."""
-    leads = trials[rows.index[1:]] - trials[rows.index[0]]
-    return mean_error(leads)[0], np.array([margin(0, [lead], len(leads)) for lead in leads])
+def _ranking(rows: pd.DataFrame, trials: np.ndarray) -> Ranking:
+    """The learners of one task in the order of their rows, with gains that are paired by seed."""
+    regrets = dict(zip(rows["learner"], trials[rows.index], strict=True))
+
+    def gain(name: str, over: str) -> Gain:
+        lead = regrets[over] - regrets[name]
+        mean, reach = float(mean_error(lead)[0]), margin(0, [lead], len(regrets) - 1)
+        return Gain(mean, mean - reach, mean + reach)
+
+    return Ranking({name: -place for place, name in enumerate(regrets)}, gain)
 
 
 def _among(rows: pd.DataFrame) -> str:

@@ -14,7 +14,7 @@ from cbjax import environments, learners, oracles, rules
 from cbjax.core import Component, Environment, InputError
 from cbjax.core.errors import unknown
 from cbjax.core.fields import Field, settings_of
-from cbjax.sweep.plug_ins import blaming, import_name
+from cbjax.settings.plug_ins import blaming, import_name
 
 
 def _exported(family: type) -> list[Any]:

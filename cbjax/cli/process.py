@@ -1,6 +1,5 @@
 """What the commands do to their own process, and a library must not: flags, cache, exit."""
 
-import argparse
 import contextlib
 import functools
 import gc
@@ -18,7 +17,6 @@ from typing import Any, NoReturn
 
 import jax
 
-from cbjax._version import __version__
 from cbjax.core import InputError
 from cbjax.core.terminal import say
 from cbjax.simulator.workers import tune_cpu
@@ -35,47 +33,30 @@ def prepare_process() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "cbjax"))
-        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+        _empty_if_full(home / "cbjax")
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     warnings.showwarning = typing.cast(Any, functools.partial(_mend_cache, warnings.showwarning))
 
 
+def _empty_if_full(cache: Path) -> None:
+    """Under JAX's own limit on the size, one missing file would stop all caching for good."""
+    entries = [*cache.glob("*-cache"), *cache.glob("*-atime")]
+    with contextlib.suppress(OSError):
+        if sum(path.stat().st_size for path in entries) > _CACHE_BYTES:
+            for path in entries:
+                path.unlink()
+
+
 def _mend_cache(show: Callable[..., None], message: Warning | str, *details: Any) -> None:
     """JAX warns of a damaged entry on every run, and replaces it only once it is removed."""
-    if not (damaged := _DAMAGED_ENTRY.match(str(message))):
+    if not (damaged := _DAMAGED_ENTRY.match(str(message))) or "Timeout" in str(message):
         return show(message, *details)
     for path in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
         with contextlib.suppress(OSError):
             path.unlink()
 
 
-def command_parser(program: str, description: str, example: str) -> argparse.ArgumentParser:
-    """A parser that has `--version`, and speaks of its program as the user typed it."""
-    command = argparse.ArgumentParser(
-        prog=program,
-        description=description,
-        epilog=f"Example: {program} {example}",
-        allow_abbrev=False,
-    )
-    command.add_argument("--version", action="version", version=f"cbjax {__version__}")
-    return command
-
-
-def folder_name(text: str) -> Path:
-    """A flag's folder. An empty name, as from an unset variable, would mean the current one."""
-    if not text:
-        raise argparse.ArgumentTypeError("the name is empty")
-    return Path(text)
-
-
-def add_saving_flags(command: argparse.ArgumentParser) -> None:
-    """The flags that leave a comparison's winner as a saved policy."""
-    add = command.add_argument
-    add("--save", metavar="FILE", type=folder_name, help="save the winner as a trained policy")
-    add("--save-row", metavar="NAME", help="the learner or constant to save in the winner's place")
-
-
-def run_command(main: Callable[[], int]) -> NoReturn:
+def run_command(main: Callable[[], int], resumes: bool = False) -> NoReturn:
     """Run a command and exit: 2 for bad input, 1 for a failure, 130 for Ctrl-C. No traceback."""
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # Not every encoding has γ.
@@ -92,11 +73,11 @@ def run_command(main: Callable[[], int]) -> NoReturn:
     except BrokenPipeError:
         os._exit(141)
     except OSError as error:
-        _stop(
-            1, f"error: {error}\nFinished work is kept: mend that and run the same command again."
-        )
+        advice = "\nFinished work is kept: mend that and run the same command again."
+        _stop(1, f"error: {error}{advice if resumes else ''}")
     except KeyboardInterrupt:
-        _stop(130, "\nStopped. Finished work is kept: run the same command again to go on.")
+        advice = " Finished work is kept: run the same command again to go on."
+        _stop(130, f"\nStopped.{advice if resumes else ''}")
 
 
 def _stop(status: int, message: str) -> NoReturn:

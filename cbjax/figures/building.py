@@ -1,9 +1,9 @@
 """Building the figures, one after another, and then the page."""
 
-import argparse
 import io
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +12,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from cbjax.core.errors import InputError, unknown
-from cbjax.core.files import atomic
-from cbjax.core.terminal import say
 from cbjax.figures import coverage, every_learner, examples, one_round, tuning
 from cbjax.figures.checks import read_checks
 from cbjax.figures.page import render_page
 from cbjax.figures.runs import Runs
 from cbjax.plotting import save, style
+from cbjax.report import OutputFolder, Report
 
 _OUT = Path("figures")
 
@@ -56,42 +55,48 @@ def recipes() -> dict[str, Recipe]:
     return dict(sorted(found.items(), key=lambda item: not item[1].is_default))
 
 
-def main(arguments: argparse.Namespace) -> int:
-    """Do what the command line asks, and return the exit status."""
+def build(
+    names: Sequence[str],
+    out: Path | None,
+    store: Path,
+    quick: bool,
+    on_written: Callable[[str], None] = lambda line: None,
+) -> Report:
+    """Write these figures, or the manual's, and the page if the folder then has all that it needs.
+
+    Each figure is written as soon as it is ready. The report has the faults that they show.
+    """
     known = recipes()
-    if arguments.list:
-        for name, recipe in known.items():
-            say(f"{name:22}{recipe.title}" + " (only by name)" * (not recipe.is_default))
-        return 0
-    for name in arguments.names:
+    for name in names:
         if name not in known:
             raise unknown("figure", name, known)
-    out = arguments.out or (Path("results/quick") if arguments.quick else _OUT)
+    names = names or [name for name in known if known[name].is_default]
+    out = out or (Path("results/quick") if quick else _OUT)
     is_usual = out.resolve() == _OUT.resolve()
-    if arguments.quick and is_usual:
+    if quick and is_usual:
         raise InputError("--quick would overwrite the real figures: choose another --out")
-    out.mkdir(parents=True, exist_ok=True)
+    page = "../docs/theory-checks.md" if is_usual else "theory-checks.md"
+    wanted = [f"{name}.{suffix}" for name in names for suffix in ("png", "pdf", "csv")]
 
-    runs, faults = Runs(arguments.store, arguments.quick), []
-    for name in arguments.names or [name for name in known if known[name].is_default]:
-        began, recipe = time.perf_counter(), known[name]
-        with style():
-            _write(recipe.draw(runs), out / name)
-        if recipe.table is not None:
-            faults += faults_of(name, table := recipe.table(runs)) * (not arguments.quick)
-            with atomic(out / f"{name}.csv") as temporary:
-                table.to_csv(temporary, index=False, float_format="%.4g", lineterminator="\n")
-        say(f"{out / name}.png and .pdf in {time.perf_counter() - began:.0f} s")
-    page = (Path("docs") if is_usual else out) / "theory-checks.md"
-    if (text := page_from(out, "../figures/" if is_usual else "", arguments.quick)) is not None:
-        page.parent.mkdir(exist_ok=True)
-        with atomic(page) as temporary:
-            temporary.write_text(text, encoding="utf-8")
-        say(page)
+    runs, faults = Runs(store, quick), []
+    with OutputFolder(out, "figures", [*wanted, page]) as folder:
+        for name in names:
+            began, recipe = time.perf_counter(), known[name]
+            with style():
+                files = _pictures(recipe.draw(runs), name)
+            if recipe.table is not None:
+                table = recipe.table(runs)
+                faults += [] if quick else faults_of(name, table)
+                text = table.to_csv(index=False, float_format="%.4g", lineterminator="\n")
+                files[f"{name}.csv"] = text.encode()
+            folder.write(Report(title=name, files=files, has_page=False), keep_others=True)
+            on_written(f"{out / name}.png and .pdf in {time.perf_counter() - began:.0f} s")
+        if (text := page_from(out, "../figures/" if is_usual else "", quick)) is not None:
+            report = Report(title=page, files={page: text.encode()}, has_page=False)
+            folder.write(report, keep_others=True)
+            on_written(os.path.normpath(out / page))
     faults += [f"{name}: some trials failed, and are left out" for name in runs.with_failures]
-    for fault in faults:
-        say(f"error: {fault}", error=True)
-    return int(bool(faults))
+    return Report(title="Figures", errors=faults, has_page=False)
 
 
 def page_from(out: Path, folder: str, quick: bool) -> str | None:
@@ -118,9 +123,10 @@ def faults_of(name: str, table: pd.DataFrame) -> list[str]:
     return faults
 
 
-def _write(figure: Figure, stem: Path) -> None:
-    with atomic(stem.with_suffix(".pdf")) as temporary:
-        save(figure, temporary)
-    save(figure, picture := io.BytesIO())
-    with atomic(stem.with_suffix(".png")) as temporary:  # A palette makes it a third of the size.
-        Image.open(picture).convert("RGB").quantize().save(temporary, optimize=True)
+def _pictures(figure: Figure, name: str) -> dict[str, bytes]:
+    vector, picture, smaller = io.BytesIO(), io.BytesIO(), io.BytesIO()
+    save(figure, vector, format="pdf")
+    save(figure, picture)
+    # A palette makes it a third of the size.
+    Image.open(picture).convert("RGB").quantize().save(smaller, "png", optimize=True)
+    return {f"{name}.pdf": vector.getvalue(), f"{name}.png": smaller.getvalue()}

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cbjax.analysis.comparisons import least_regret
 from cbjax.analysis.leaders import short_rows
 from cbjax.analysis.points import short_name
 from cbjax.analysis.runs import as_results
@@ -16,6 +15,7 @@ from cbjax.analysis.selection import matches
 from cbjax.analysis.summaries import summarize
 from cbjax.analysis.tables import readable
 from cbjax.core.errors import InputError, unknown
+from cbjax.report.leads import least_regret
 
 _MOST_ROWS = 16
 

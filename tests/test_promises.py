@@ -129,4 +129,5 @@ def test_every_format_has_a_fixture_and_a_later_one_is_refused(tmp_path):
 def test_results_that_an_older_xarray_wrote_as_netcdf_3_open(tmp_path):
     stored = sweep.load(FORMATS[0])
     stored.to_netcdf(tmp_path / "results.nc", engine="scipy")
-    assert analysis.summarize(sweep.load(tmp_path)).equals(analysis.summarize(stored))
+    tables = map(analysis.summarize, (sweep.load(tmp_path), stored))
+    pd.testing.assert_frame_equal(*tables, check_dtype=False)

@@ -57,8 +57,11 @@ def run(given: argparse.Namespace) -> int:
         given.refuse("--save-row goes with --save FILE")
     from cbjax import logs, policy
     from cbjax.logs import reporting
+    from cbjax.logs.evaluation import check_options
     from cbjax.policy.storage import require_replaceable
 
+    names = given.learners and [n for n in ",".join(given.learners).split(",") if n != "none"]
+    check_options(names, given.seeds, given.clip)
     folder = OutputFolder(given.out, "logs", reporting.FILES)
     if given.save:
         require_replaceable(given.save, given.out)
@@ -77,7 +80,6 @@ def run(given: argparse.Namespace) -> int:
     if given.save_row and given.save_row not in _saveable(log):
         raise unknown("row to save", given.save_row, _saveable(log))
     say(log.description)
-    names = given.learners and [n for n in ",".join(given.learners).split(",") if n != "none"]
     with folder:
         found = logs.evaluate(
             log, policies, names, seeds=given.seeds, clip=given.clip, progress=True

@@ -75,9 +75,8 @@ def evaluate(
     """
     if not isinstance(log, Log):
         raise InputError("evaluate takes what cbjax.logs.load returns")
-    if not (clip is None or (is_real(clip) and 1 <= clip < math.inf)):
-        raise InputError(f"clip is the largest weight, and must be at least 1, got {clip!r}")
-    seeds = None if seeds is None else whole_number("seeds", seeds, 2, 10_000)
+    check_options(learners, seeds, clip)
+    seeds = None if seeds is None else int(seeds)
     plan, left_out = _replays(log, learners, seeds)
     constants = [f"always {name}" for name in (*log.action_names, *log._untaken)]
     names = ["logged", "uniform", *constants, *map(str, policies or {}), *plan]
@@ -112,6 +111,18 @@ def evaluate(
     )
 
 
+def check_options(learners: Any, seeds: Any, clip: Any) -> None:
+    """Refuse what `evaluate` would, without a log."""
+    if not (clip is None or (is_real(clip) and 1 <= clip < math.inf)):
+        raise InputError(f"clip is the largest weight, and must be at least 1, got {clip!r}")
+    if seeds is not None:
+        whole_number("seeds", seeds, 2, 10_000)
+    if not isinstance(learners, Mapping | None):
+        for name in [learners] if isinstance(learners, str) else learners:
+            if name not in entrants():
+                raise unknown("learner", name, entrants())
+
+
 _Plan = dict[str, tuple[Learner, int, float]]  # A learner, its seeds, and the work of one.
 
 
@@ -125,8 +136,6 @@ def _replays(log: Log, wanted: Any, seeds: int | None) -> tuple[_Plan, list[str]
         return {str(name): (learner, seeds or SEEDS, 1) for name, learner in wanted.items()}, []
     thinned = (log.propensities.min() / log.propensities).sum()
     for name in usual if wanted is None else [wanted] if isinstance(wanted, str) else wanted:
-        if name not in usual:
-            raise unknown("learner", name, usual)
         learner, work = usual[name].learner, usual[name].work(contexts_of(log, 0), thinned, rounds)
         if (size := stepper_for(log, learner).state_bytes()) > MAX_TRIAL_BYTES:
             left_out.append(f"{name} is left out: {too_large(size)}.")

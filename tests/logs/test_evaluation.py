@@ -176,7 +176,7 @@ def test_the_command_writes_its_files_and_saves_the_winner(run, tmp_path, capsys
 
     assert run("--propensity propensity --learners none --policy kept/best.zip") == 0
     assert "best.zip was trained on these very rows" in capsys.readouterr().out
-    with pytest.raises(InputError, match="a log's evaluation"):
+    with pytest.raises(InputError, match="from `cbjax logs`"):
         sweep.run("quickstart", "out")
 
 

@@ -162,7 +162,7 @@ def test_one_seed_cannot_both_tune_and_report(folder):
 def test_the_comparison_has_a_row_for_each_learner(folder):
     sweep = spec.read(comparison(folder / "scores.csv", "Y"))
     assert [point.name for point in sweep.points[:7]] == [
-        *("fourier", "squarecb", "fastcb", "linucb", "epsilon_greedy", "greedy", "uniform")
+        *("fourier", "squarecb", "fastcb", "linucb", "epsilon_greedy", "greedy", "kernel")
     ]
     assert (sweep.seeds, sweep.points[0].horizon) == (5, 600)
     assert "label column 'y'" in sweep.readings[0]

@@ -114,7 +114,7 @@ def test_ties_are_paired_and_the_model_is_told_from_the_exploration(tmp_path, mo
     )
     monkeypatch.setattr(answer.Answer, "gains", [answer.Gain(0.05, -0.01, 0.11)] * 2)
     found = answer.Answer(own, own.sweep, results)
-    text = " ".join(found.opening([]).sentences)
+    text = " ".join(found.report([]).sentences)
     assert text.startswith("No learner is shown to beat") and found.winner == "always large"
     assert len(found.ties) == 1 and found.ties[0] in ("kernel", "kernel_fastcb")
     assert "kernel model gains +0.040" in text and "gains +0.020" in text

@@ -120,3 +120,17 @@ def test_the_examples_of_extending(tmp_path):
     rows = list(csv.DictReader((tmp_path / "results" / "summary.csv").read_text().splitlines()))
     assert [row["learner"] for row in rows] == ["squarecb", "mine", "mine", "mine"]
     assert all(float(row["loss"]) < 0.4 for row in rows)  # Uniform play has ½.
+
+
+def test_the_examples_of_data_claims_sweeps_and_experiments(tmp_path):
+    docs = ROOT / "docs"
+    assert "[[2. 0. 0. 1.]]" in python(
+        tmp_path, "-c", script(docs / "data.md", docs / "experiments.md")
+    )
+    for name in "claims", "sweeps":
+        files = [text for kind, text in blocks(docs / f"{name}.md") if kind == "toml"]
+        (tmp_path / f"{name}.toml").write_text(files[0])
+    python(tmp_path, "-m", "cbjax", "sweep", "claims.toml", "--out", "DIR")
+    assert "matches" in python(tmp_path, "-c", script(docs / "claims.md"))
+    start = "import cbjax; results = cbjax.sweep.run('sweeps.toml')\n"
+    python(tmp_path, "-c", start + script(docs / "sweeps.md"))

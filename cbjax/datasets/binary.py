@@ -1,6 +1,7 @@
 """Parquet files and Excel workbooks. Both can unpack to far more than their size."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ from cbjax.datasets.rows import table_of
 from cbjax.datasets.table import Layout, Table, listing
 
 _BATCH_BYTES = 2**24
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LARGE_WORKBOOK = "Keep a sample of the rows, or save the sheet as CSV"
 
 
@@ -26,9 +28,11 @@ def read_parquet(path: Path) -> Table:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             _require_parquet_size(file)
-            return Table(file.read().to_pandas(date_as_object=False))
+            frame = file.read().to_pandas(date_as_object=False)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"cannot read it as Parquet: {error}") from error
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    return Table(frame.reset_index(named) if named else frame)
 
 
 def _require_parquet_size(file: pyarrow.parquet.ParquetFile) -> None:
@@ -80,12 +84,20 @@ def read_workbook(path: Path, layout: Layout) -> Table:
 def _new_sheets(file: io.BufferedReader) -> dict[str, Iterable[Sequence[Any]]]:
     import openpyxl
 
-    _require_workbook_bytes(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+    def rows(sheet: Any) -> Iterator[list[Any]]:
+        # A workbook that is only read does not list its merged cells.
+        ranges = _MERGED.findall(archive.read(sheet._worksheet_path))
+        edges = (openpyxl.utils.range_boundaries(cells.decode()) for cells in ranges)
+        merged = [(top - 1, end, left - 1, right) for left, top, right, end in edges]
+        yield from _unmerged(sheet.values, merged)
+
+    archive = zipfile.ZipFile(file)
+    _require_workbook_bytes(sum(member.file_size for member in archive.infolist()))
     sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
     for sheet in sheets:
         sheet.reset_dimensions()  # Some programs write a wrong size, which would cut rows off.
     shown_first = sorted(sheets, key=lambda sheet: sheet.sheet_state != "visible")
-    return {sheet.title: sheet.values for sheet in shown_first}
+    return {sheet.title: rows(sheet) for sheet in shown_first}
 
 
 def _old_sheets(path: Path) -> dict[str, Iterable[Sequence[Any]]]:
@@ -100,11 +112,31 @@ def _old_sheets(path: Path) -> dict[str, Iterable[Sequence[Any]]]:
         return None if cell.value == "" else special.get(cell.ctype, lambda same: same)(cell.value)
 
     def rows(sheet: Any) -> Iterator[list[Any]]:
-        return (list(map(value, row)) for row in sheet.get_rows())
+        return _unmerged((list(map(value, row)) for row in sheet.get_rows()), sheet.merged_cells)
 
     _require_workbook_bytes(path.stat().st_size)
-    book = xlrd.open_workbook(path, logfile=io.StringIO(), ragged_rows=True)
+    book = xlrd.open_workbook(path, logfile=io.StringIO(), ragged_rows=True, formatting_info=True)
     return {sheet.name: rows(sheet) for sheet in sorted(book.sheets(), key=lambda s: s.visibility)}
+
+
+def _unmerged(rows: Iterable[Sequence[Any]], merged: Iterable[Any]) -> Iterator[list[Any]]:
+    """Each cell of a merged range has the range's value, unless that is a title alone in its row.
+
+    A range is its first row, the row after it, its first column and the column after it.
+    """
+    waiting, current = sorted(merged, reverse=True), []
+    for number, cells in enumerate(rows):
+        row = list(cells)
+        is_title = sum(cell is not None for cell in row) == 1
+        while waiting and waiting[-1][0] <= number:
+            _, end, left, right = waiting.pop()
+            if left < len(row) and not (is_title and right > left + 1):
+                current.append((end, left, right, row[left]))
+        current = [each for each in current if number < each[0]]
+        for _, left, right, value in current if any(cell is not None for cell in row) else ():
+            row += [None] * (right - len(row))
+            row[left:right] = [value] * (right - left)
+        yield row
 
 
 def _chosen(names: list[str], wanted: str | int | None) -> str:

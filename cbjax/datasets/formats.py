@@ -41,7 +41,13 @@ _VOWPAL_WABBIT = (
     "Vowpal Wabbit's format is not read. Write it as CSV, with a column for each feature and one "
     "for the label; a logged action:cost:probability takes three columns"
 )
-_VOWPAL_WABBIT_LINE = re.compile(r"((shared|[-+\d.:,e]+) +)+('?\w\S*)?\|.*\S|\|\S* [^|]+")
+_VOWPAL_WABBIT_LINE = re.compile(
+    r"((shared|[-+\d.:,e]+) +)+('?\w\S*)?\|.*\S"  # Numeric labels, and perhaps a tag.
+    r"|\|\S* [^|]+"  # No label.
+    r"|(ca|ccb|slates) [^|]*\|.*"
+    r"|[^|\t]+\|\w* [^|]*\w:[-+.\d][^|]*(\|\w.*)?"  # Any label, and a feature with a value.
+    r"|[^|\t]+ \|\w*( [^\s|]+){2,}"  # Any label, and features that are words.
+)
 _LIBSVM_LINE = re.compile(r"[-+.,\deE]+(\s+(qid|\d+):[-+.\w]+)+\s*(#.*)?")
 _SAMPLE_LINES = 100
 

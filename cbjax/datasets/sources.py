@@ -10,7 +10,7 @@ import pandas as pd
 from cbjax.core import InputError
 from cbjax.datasets.file import READING, Builtin, DatasetFile
 from cbjax.datasets.formats import read_file
-from cbjax.datasets.table import Layout, Table, as_frame
+from cbjax.datasets.table import Layout, Table, as_frame, listing
 
 
 @contextlib.contextmanager
@@ -25,7 +25,7 @@ def reading(options: DatasetFile, like: Layout | None = None) -> Generator[tuple
     source = str(options.builtin or options.path or f"OpenML dataset {options.openml}")
     try:
         if options.openml is not None:
-            table = _read_openml(options.openml)
+            table = _read_openml(options.openml, options)
         elif options.builtin is not None:
             table = _read_builtin(options.builtin)
         else:
@@ -38,15 +38,13 @@ def reading(options: DatasetFile, like: Layout | None = None) -> Generator[tuple
         raise InputError(f"{source}: {error}") from error.__cause__
 
 
-def _read_openml(data_id: int) -> Table:
+def _read_openml(data_id: int, options: DatasetFile) -> Table:
     """A dataset from openml.org, which scikit-learn downloads once and keeps."""
     from sklearn.datasets import fetch_openml
 
     try:
-        try:
-            fetched = fetch_openml(data_id=data_id, as_frame="auto")
-        except TypeError:  # With pandas 3.1, the quicker parser fails on classes such as {0, 1}.
-            fetched = fetch_openml(data_id=data_id, as_frame="auto", parser="liac-arff")
+        # With pandas 3 the quicker parser fails on classes such as {0, 1}, and deletes the download.
+        fetched = fetch_openml(data_id=data_id, as_frame="auto", parser="liac-arff")
     except (OSError, ValueError) as error:
         suspects = "the id and the network" if isinstance(error, OSError) else "the id"
         raise InputError(
@@ -61,7 +59,14 @@ def _read_openml(data_id: int) -> Table:
         for place, name in enumerate(targets):
             column = pd.Series(np.reshape(fetched.target, (len(frame), -1))[:, place])
             frame[name] = column if column.dtype.kind in "fiu" else column.astype("category")
-    return Table(frame, label=targets[0] if len(targets) == 1 else None)
+    if len(targets) < 2:
+        return Table(frame, label=targets[0] if targets else None)
+    if options.label is None:
+        if not (options.rewards or options.losses):
+            raise InputError(f"it has several targets: {listing(targets)}. Set label, or rewards")
+        return Table(frame)
+    others = [name for name in targets if name.casefold() != str(options.label).casefold()]
+    return Table(frame.drop(columns=others))  # As features, they could give the label away.
 
 
 def _read_builtin(name: Builtin) -> Table:

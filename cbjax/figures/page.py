@@ -24,8 +24,8 @@ budgets, in millions of rounds, were chosen by their cost. Unless a section says
 and N = 32, and the needle has 256 contexts and the worst of a grid of gaps Δ = 1/2, 1/4, …. A
 verdict describes the sizes that were played: regret far below a loose bound can grow faster there.
 
-`python -m cbjax.figures` rebuilds the figures, their tables and this page, and resumes from
-`results/figures` if it was stopped. `python -m cbjax.figures NAME` rebuilds one. `--list` gives the
+`cbjax figures` rebuilds the figures, their tables and this page, and resumes from
+`results/figures` if it was stopped. `cbjax figures NAME` rebuilds one. `--list` gives the
 names, among them further checks that are built only by name. `--quick` only tests the code."""
 
 _COLUMNS = "Claim", "Rate", "Its slope", "Measured (95%)", "Verdict", "Ratio", "Seeds"

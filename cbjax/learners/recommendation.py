@@ -1,4 +1,4 @@
-"""The learners to try first on real data. `python -m cbjax.papers quality` measures them."""
+"""The learners to try first on real data. `cbjax papers quality` measures them."""
 
 from cbjax.core import Learner
 from cbjax.learners.squarecb import SquareCB

@@ -1,5 +1,6 @@
 """Playing tiles on a Dask cluster. Workers get the data with the job and write nothing."""
 
+import concurrent.futures
 import dataclasses
 import functools
 import os
@@ -75,6 +76,8 @@ class Cluster:
                 store.save(future.result())
             except distributed.KilledWorker as error:
                 raise OSError(f"a tile killed every worker that tried it: {error}") from None
+            except concurrent.futures.CancelledError:
+                raise OSError("the connection to the Dask scheduler was lost") from None
             on_rounds(rounds[future.key])
             future.release()
 

@@ -217,7 +217,7 @@ def test_wrong_sources(options, message):
 
 
 def test_openml_against_a_stand_in(monkeypatch):
-    def fetch_openml(*, data_id, as_frame):
+    def fetch_openml(*, data_id, as_frame, parser):
         if data_id != 6:
             raise urllib.error.URLError("no route")
         frame = pd.read_csv(io.StringIO(CLEAN), dtype={"kind": "category"})

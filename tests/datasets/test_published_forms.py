@@ -297,7 +297,7 @@ def test_workbooks(read, monkeypatch):
 
 
 def test_sparse_openml_against_a_stand_in(monkeypatch):
-    def fetch_openml(*, data_id, as_frame):
+    def fetch_openml(*, data_id, as_frame, parser):
         if as_frame is True:
             raise ValueError("Sparse ARFF datasets cannot be loaded with as_frame=True")
         return types.SimpleNamespace(
@@ -322,3 +322,48 @@ def test_openml_when_its_quicker_parser_fails(monkeypatch):
 
     monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch_openml)
     assert_holds(load(openml=1), X, Y)
+
+
+def test_openmls_other_targets_are_never_features(monkeypatch):
+    frame = pd.DataFrame(X).assign(y=Y, z=Y)
+    fetched = types.SimpleNamespace(frame=frame, target_names=["y", "z"])
+    monkeypatch.setattr("sklearn.datasets.fetch_openml", lambda **_: fetched)
+    assert_holds(load(openml=1, label="y"), X, Y)
+    with pytest.raises(InputError, match="several targets"):
+        load(openml=1)
+
+
+def test_a_parquet_files_named_index_is_a_column(tmp_path):
+    frame = pd.DataFrame({"age": [3, 9, 4, 4, 7], "x": [1.5, 0, 2, 1, 1], "y": Y})
+    frame.set_index("age").to_parquet(tmp_path / "a.parquet")
+    assert load(tmp_path / "a.parquet").feature_names == ("age", "x")
+
+
+def test_merged_cells_hold_their_value_and_a_merged_title_is_a_title(tmp_path):
+    import openpyxl
+
+    book, rows = openpyxl.Workbook(), [[1, 5, "a"], [1, 7, "b"], [1, 2, "a"], [4, 3, "b"]]
+    for row in [["Sales"], ["group", "x", "y"], *rows]:
+        book.active.append(row)
+    book.save(tmp_path / "plain.xlsx")
+    for cells in "A1:C1", "A3:A5":
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "merged.xlsx")
+    plain, merged = (load(tmp_path / name).env for name in ("plain.xlsx", "merged.xlsx"))
+    np.testing.assert_array_equal(merged.features, plain.features)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat | furry small",
+        "cat 2.0 first|size height:1.5 |look furry",
+        "ca 185.1:0.65:0.01 | room a",
+        "ccb shared |user age",
+        "slates action 0 | shirt",
+    ],
+)
+def test_vowpal_wabbits_other_labels_are_refused(line, tmp_path):
+    (tmp_path / "a.txt").write_text(f"{line}\n" * 9)
+    with pytest.raises(InputError, match="Vowpal Wabbit"):
+        load(tmp_path / "a.txt")

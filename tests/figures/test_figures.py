@@ -122,7 +122,7 @@ def test_the_page_is_that_of_the_tables_whose_controls_fail_and_whose_bounds_hol
         assert not faults_of(check.name, table)
     audit = pd.read_csv(ROOT / "figures/audit.csv")
     assert not faults_of("audit", audit)
-    assert set(audit["learner"]) > set(kinds_of(Learner)), "run python -m cbjax.figures audit"
+    assert set(audit["learner"]) > set(kinds_of(Learner)), "run cbjax figures audit"
     swapped = pd.read_csv(ROOT / "figures/actions.csv").eval("control = ~control")
     assert "actions: SquareCB is a control, and passed" in faults_of("actions", swapped)
     assert "actions: greedy violates its bound" in faults_of("actions", swapped)

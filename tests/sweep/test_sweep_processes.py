@@ -240,3 +240,12 @@ def test_a_cluster_survives_a_worker_killed_in_mid_tile(tmp_path):
         finish(process)
         assert sorted(worker.poll() or 0 for worker in workers) == [-signal.SIGKILL, 0]
     assert_same_bits(tmp_path / "out", tmp_path / "local")
+
+
+@pytest.mark.slow
+def test_a_lost_scheduler_is_an_error_without_a_traceback(tmp_path):
+    (tmp_path / "long.toml").write_text(LONG_RUN)
+    with cluster(tmp_path, 1) as (address, _), distributed.Client(address) as client:
+        process = start(tmp_path / "long.toml", "--out", tmp_path / "out", "--scheduler", address)
+        wait_until(lambda: "play" in str(client.processing()), process)
+    assert "scheduler was lost" in finish(process, status=1)

@@ -83,11 +83,12 @@ def read_workbook(path: Path, layout: Layout) -> Table:
 
 def _new_sheets(file: io.BufferedReader) -> dict[str, Iterable[Sequence[Any]]]:
     import openpyxl
+    from openpyxl.utils import range_boundaries
 
     def rows(sheet: Any) -> Iterator[list[Any]]:
         # A workbook that is only read does not list its merged cells.
         ranges = _MERGED.findall(archive.read(sheet._worksheet_path))
-        edges = (openpyxl.utils.range_boundaries(cells.decode()) for cells in ranges)
+        edges = (range_boundaries(cells.decode()) for cells in ranges)
         merged = [(top - 1, end, left - 1, right) for left, top, right, end in edges]
         yield from _unmerged(sheet.values, merged)
 

@@ -43,7 +43,7 @@ def _read_openml(data_id: int, options: DatasetFile) -> Table:
     from sklearn.datasets import fetch_openml
 
     try:
-        # With pandas 3 the quicker parser fails on classes such as {0, 1}, and deletes the download.
+        # With pandas 3 the quicker parser can fail, and then deletes the download.
         fetched = fetch_openml(data_id=data_id, as_frame="auto", parser="liac-arff")
     except (OSError, ValueError) as error:
         suspects = "the id and the network" if isinstance(error, OSError) else "the id"

@@ -3,6 +3,7 @@
 import concurrent.futures
 import dataclasses
 import functools
+import logging
 import os
 import pickle
 from collections.abc import Callable, Sequence
@@ -40,7 +41,13 @@ class Cluster:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
     def close(self) -> None:
-        self._client.close()
+        # A client that has lost its scheduler would log the traceback of its try to reconnect.
+        log = logging.getLogger("distributed.client")
+        log.disabled, was_disabled = True, log.disabled
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     def devices(self) -> Devices:
         """The workers' devices, which decide the tiles' widths. Waits for a first worker."""

@@ -36,7 +36,7 @@ def finish(process, status=0):
     finally:
         process.kill()
     assert process.returncode == status, output
-    assert "Traceback" not in output
+    assert "Traceback" not in output, output
     return output
 
 

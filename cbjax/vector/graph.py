@@ -92,7 +92,9 @@ class Graph:
             raise Uncovered(f"more than {MOST_NODES:,} operations")
         if math.prod(shape) > MOST_ELEMENTS:
             raise Uncovered(f"an array of more than {MOST_ELEMENTS:,} elements")
-        return Node(op, tuple(operands), tuple(shape), np.dtype(dtype), detail, self.region)
+        return Node(
+            op, tuple(operands), tuple(map(int, shape)), np.dtype(dtype), detail, self.region
+        )
 
     def add(
         self, op: str, operands: Sequence[Node], shape: Shape, dtype: DTypeLike, detail: Any = None

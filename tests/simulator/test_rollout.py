@@ -21,7 +21,7 @@ ARMS = Bandit(means=[0.2, 0.6])
 
 
 def assert_agrees(env, learner):
-    run = simulate(env, learner, horizon=40, seeds=2)
+    run = simulate(env, learner, engine="xla", horizon=40, seeds=2)
     out = jax.jit(jax.vmap(lambda seed: rollout(env, learner, seed, 40)))(jnp.arange(2))
     assert (out.rounds, out.theorem) == (tuple(run.rounds), run.theorem)
     assert out.regret_kind == run.regret_kind and not out.failed.any()

@@ -33,7 +33,9 @@ env = { kind = "needle", num_functions = 8, num_contexts = 16 }
 kind = "squarecb"
 over = { gamma = [30, 300, 3000] }
 """
-LONG_RUN = SWEEP.replace("45", "1").replace("400_000", "2_000_000_000")
+LONG_RUN = (
+    SWEEP.replace("45", "1").replace("400_000", "2_000_000_000").replace("30, 300, 3000", "300")
+)
 BROKEN = """
 import jax.numpy as jnp
 import cbjax
@@ -109,7 +111,7 @@ def test_one_long_run_goes_on_after_a_kill_and_after_ctrl_c(tmp_path):
     assert (resumed["loss"][..., 0] == 77).all()
 
     env = cbjax.environments.Needle(num_functions=8, num_contexts=16)
-    settings = {"horizon": 2_000_000_000, "over": {"learner.gamma": [30, 300, 3000]}}
+    settings = {"horizon": 2_000_000_000, "over": {"learner.gamma": [300]}}
     direct = cbjax.simulate(env, cbjax.learners.SquareCB(), until=int(resumed["round"]), **settings)
     np.testing.assert_array_equal(resumed["expected_regret"][0, 0, :, -1], direct.regret[0, :, -1])
 

@@ -327,6 +327,10 @@ def test_what_is_not_covered_is_refused_by_name(function, cause):
         vector.read(jax.make_jaxpr(function)(jnp.eye(2)))
 
 
+def test_sizes_may_be_numpys_integers():
+    assert_agree(lambda x: jnp.ones((np.int64(3), 20)) @ x, whole(9, 20).astype(np.float32))
+
+
 def test_a_parameter_that_a_newer_jax_adds_is_refused():
     jaxpr = jax.make_jaxpr(lax.neg)(1.0)
     jaxpr.eqns[0].params["twice"] = True

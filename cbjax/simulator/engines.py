@@ -20,7 +20,7 @@ from cbjax.simulator.program import Program
 from cbjax.simulator.trial import Player, World
 
 MOST_LANES, FEWEST_LANES = 16, 4
-_TWO_VECTORS_BYTES = 2**11  # A larger state leaves the first cache if a number takes two registers.
+_SMALL_STATE_BYTES, _SMALL_INSTANCE_BYTES = 2**11, 2**15
 
 _kernel = functools.lru_cache(maxsize=256)(vector.Kernel)
 
@@ -50,7 +50,9 @@ def kernel_for(program: Program, seeds: int, envs: Lanes, learners: Lanes) -> ve
         *[worlds > 1] * len(jax.tree.leaves(world)),
         False,
     )
-    registers = 2 if program.state_bytes <= _TWO_VECTORS_BYTES else 1
+    # Two registers for each number keep a processor busier, if all the lanes stay in its caches.
+    has_room = seeds == 1 or program.instance_bytes <= _SMALL_INSTANCE_BYTES
+    registers = 2 if has_room and program.state_bytes <= _SMALL_STATE_BYTES else 1
     fitting = registers * vector.register_bytes() // np.dtype(program.options.dtype).itemsize
     return _kernel(program.graph, varies, min(lanes_for(trials), max(fitting, FEWEST_LANES)))
 

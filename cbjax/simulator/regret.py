@@ -84,7 +84,7 @@ def _charge(problem: Problem, context: Context, costs: Array) -> Array:
     assert problem.policies is not None
     if isinstance(context, Discrete) and problem.dimension <= _LOOKUP_COST * problem.policies.size:
         return jnp.outer(one_hot(context.id, context.num_contexts), costs)
-    return costs[problem.policies(context)]
+    return costs.at[problem.policies(context)].get(wrap_negative_indices=False)
 
 
 def _best_policy(problem: Problem, charged: KahanSum) -> Array:

@@ -19,8 +19,9 @@ from cbjax.vector.planning import Plan
 from cbjax.vector.reducing import Reduction
 
 _IN_REGISTERS = 12
-_AT_ONCE = 4  # Elements or runs in each pass of a loop.
+_AT_ONCE = 8  # Elements or runs in each pass of a loop.
 _LIGHT = 12  # A longer formula is not worth writing out several times.
+_COLUMNS_AT_ONCE = 32
 _LONG_ROW = 16
 _LONG_TABLE = 16  # Lanes choose by mask among fewer rows than this.
 
@@ -116,7 +117,15 @@ class Emitter:
             return buffer
         if self._is_small(node):
             return Registers(self.scratch, node.shape, self._values(node))
+        for source, is_in_place in self.plan.sources(node).items():
+            is_alike = is_in_place and (source.shape, source.dtype) == (node.shape, node.dtype)
+            if is_alike and self._can_take(source, node, lanes):
+                self._fill({(buffer := self._owned.pop(source)): node}, self._mask_for(lanes))
+                return buffer
         return self._copy(node, lanes)
+
+    def _mask_for(self, lanes: int) -> Value | None:
+        return self._mask if lanes > 1 else None
 
     def _values(self, node: Node) -> list[Value]:
         return [self._elements.at(node, place) for place in places(node.shape)]
@@ -196,9 +205,9 @@ class Emitter:
             return Registers(self.scratch, node.shape, values)
 
         lanes, mask = self.lanes(node), None
-        early = {x for x in node.operands[1:] if table in self.plan.reads(x)}
+        early = {x for x in node.operands[1:] if self.plan.is_disturbed(x, node)}
         if table not in early and self._can_take(table, node, lanes):
-            buffer, mask = self._owned.pop(table), self._mask if lanes > 1 else None
+            buffer, mask = self._owned.pop(table), self._mask_for(lanes)
         else:
             buffer, early = self._copy(table, lanes), set()
         self._stored |= {operand: self._copy(operand, self.lanes(operand)) for operand in early}
@@ -278,15 +287,17 @@ class Emitter:
         buffer = self.scratch.buffer(node.shape, node.dtype, self._width)
 
         def visit(some: list[Place]) -> None:
-            def four(first: Index, count: int, state: list[Value]) -> list[Value]:
-                place = *some[0], first + (count - 4)
-                index = flat(self._elements.in_table(axes, starts, place), table.shape) + own
-                values = source.read_four(index, self._width)
-                for n in range(4 - count, 4):
-                    buffer.write(flat(place, node.shape) + n, values[n])
+            def columns(first: Index, count: int, state: list[Value]) -> list[Value]:
+                for done in range(0, count, 4):
+                    start = min(done, count - 4)  # The last four may reach back.
+                    place = *some[0], first + start
+                    index = flat(self._elements.in_table(axes, starts, place), table.shape) + own
+                    values = source.read_four(index, self._width)
+                    for n in range(done - start, 4):
+                        buffer.write(flat(place, node.shape) + n, values[n])
                 return state
 
-            blocks(self.code, node.shape[-1], 4, four)
+            blocks(self.code, node.shape[-1], _COLUMNS_AT_ONCE, columns)
 
         sweep(self.code, node.shape[:-1], False, 1, visit)
         return self._settled(node, buffer)
@@ -364,7 +375,7 @@ class Emitter:
         self._stored |= copies
         for (_, lanes), group in groups.items():
             self._elements.forget()
-            self._fill(group, self._mask if lanes > 1 else None)
+            self._fill(group, self._mask_for(lanes))
         for node, copy in copies.items():
             self.scratch.release(copy)
             del self._stored[node]

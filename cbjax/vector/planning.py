@@ -11,6 +11,7 @@ from cbjax.vector.graph import Graph, Node, Region
 
 _ALWAYS_STORED = {"input", "constant", "concatenate", "reduce", "scatter", "carry", "result"}
 _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
+_FEW_CHOICES, _LONG_ROW = 12, 64
 _LONGEST_FORMULA = 24  # In nodes. It bounds the depth of recursion.
 
 Use = tuple[Hashable, tuple[Node, ...], int]
@@ -84,11 +85,13 @@ class Plan:
         if any(depth >= _LONGEST_FORMULA for _, _, depth in uses):
             return True
         if node.op == "view" and len(node.operands) > 1:
-            # A row that is read now does not stop its table from being changed in place later.
             table, *starts = node.operands
-            is_row = table.region is node.region and 2 * node.size <= table.size
-            is_gather = any(start in self.varying or start.size > 1 for start in starts)
-            return is_row or (is_gather and (self._is_reused(node) or node in self.varying))
+            is_varying = any(start in self.varying for start in starts)
+            if is_varying and table.size > _FEW_CHOICES:
+                return True
+            if is_varying or any(start.size > 1 for start in starts):
+                return self._is_reused(node)
+            return table.region is node.region and not self._is_read_in_time(node)
         if (
             node.op == "map"
             and node.detail in _COMPARISONS
@@ -96,6 +99,15 @@ class Plan:
         ):
             return False  # Comparing again is as quick as reading the answer.
         return node.op == "map" and self._is_reused(node)
+
+    def _is_read_in_time(self, row: Node) -> bool:
+        """Whether a long row can be left in its table, since it is not read after that changes."""
+        steps, readers = row.region.nodes, {at for at, *_ in self._uses[row]} - {_REPEATED[0]}
+        if row.size < _LONG_ROW or not readers <= set(steps):
+            return False
+        last = max(map(steps.index, readers))
+        changers = (step for step in steps[:last] if step.op in ("scatter", "loop"))
+        return not any(row.operands[0] in step.operands for step in changers)
 
     def _is_reused(self, node: Node) -> bool:
         return len({use[:2] for use in self._uses[node]}) > 1
@@ -125,14 +137,27 @@ class Plan:
 
     def reads(self, node: Node) -> dict[Node, bool]:
         """The stored nodes behind a node's elements, and whether each is read only in place."""
-        if node in self.stored:
-            return {node: True}
+        return {node: True} if node in self.stored else self.sources(node)
+
+    def sources(self, node: Node) -> dict[Node, bool]:
+        """The same, for working out a node that may itself be stored."""
         if node not in self._reads:
             found = self._reads[node] = {}
             for operand in node.operands:
                 for source, in_place in self.reads(operand).items():
                     found[source] = found.get(source, True) and in_place and node.op == "map"
         return self._reads[node]
+
+    def is_disturbed(self, node: Node, scatter: Node) -> bool:
+        """Whether a scatter's operand reads its table anywhere but where each update goes."""
+        table, _, _, *starts = scatter.operands
+        if node is table or table not in self.reads(node):
+            return node is table
+        if node.op == "map":
+            return any(self.is_disturbed(operand, scatter) for operand in node.operands)
+        is_there = node.operands == (table, *starts) and node.detail == scatter.detail[1]
+        is_one_window = all(start.size == 1 for start in starts)
+        return not (is_there and is_one_window and node.shape == scatter.operands[1].shape)
 
     def captured(self, loop: Node) -> set[Node]:
         """The stored nodes from outside a loop that its body reads."""

@@ -1,7 +1,8 @@
 """Reductions. The order of their terms follows from the shapes alone, so rounding does too.
 
-Along a long last axis, term n goes to the partial result n mod 8, and those are combined in pairs.
-Along any other, the terms are taken in turn. The order is the same for any number of lanes.
+Along a long last axis, the terms are dealt to 8 partial results, which are then combined in pairs.
+The few terms left over go to the last of the 8. Along any other axis, the terms are taken in turn.
+The order is the same for any number of lanes.
 """
 
 import math
@@ -110,32 +111,20 @@ class Reduction:
         count: int,
         totals: list[Value],
     ) -> list[Value]:
-        """The totals with up to 8 more terms along the last axis."""
-        axis = self._parted
+        """The totals with up to 8 more terms. A short block reaches back, and drops the overlap."""
+        code, axis, overlap = self._code, self._parted, _PARTS - count
         assert axis is not None
         later, waiting = [], iter(totals)
         for part in parts:
+            index = first[axis] + -overlap + (Index.run(_PARTS) if part is None else part)
             for place, total in zip(places, waiting, strict=False):
-                if part is None:
-                    total = self._with_run(total, place, first, count)
-                elif part < count:
-                    total = self._combine(
-                        total, *self._term(place, first | {axis: first[axis] + part})
+                if part is not None and part < overlap:
+                    later.append(total)
+                    continue
+                more = self._combine(total, *self._term(place, first | {axis: index}))
+                if part is None and overlap:
+                    more = code.shuffle(
+                        total, more, [*range(overlap), *range(_PARTS + overlap, 2 * _PARTS)]
                     )
-                later.append(total)
+                later.append(more)
         return later
-
-    def _with_run(self, total: Value, place: Place, first: Chosen, count: int) -> Value:
-        """A last, short run reaches back over terms that are already in, and drops them."""
-        code, axis = self._code, self._parted
-        assert axis is not None
-        factors = self._term(
-            place, first | {axis: first[axis] + (count - _PARTS) + Index.run(_PARTS)}
-        )
-        if count == _PARTS:
-            return self._combine(total, *factors)
-        turned = [*range(count, _PARTS), *range(count)]
-        later = self._combine(code.shuffle(total, None, turned), *factors)
-        return code.shuffle(
-            later, total, [*range(_PARTS - count, _PARTS), *range(_PARTS + count, 2 * _PARTS)]
-        )

@@ -274,6 +274,18 @@ def test_loops_and_branches_whose_counts_differ_by_lane(size):
     assert_agree(function, whole(9, size).astype(np.float32), whole(8), widths=(1, 4, 8))
 
 
+def test_long_rows_that_are_read_while_their_table_changes():
+    def step(n, table):
+        row = lax.dynamic_slice_in_dim(table, n, 2)
+        table = lax.dynamic_update_slice_in_dim(table, 2 * row + 1, n, 0)
+        table = lax.dynamic_update_slice_in_dim(
+            table, lax.dynamic_slice_in_dim(table, n, 2), n + 1, 0
+        )
+        return lax.dynamic_update_slice_in_dim(table, table[:2, ::-1] + row, n, 0)
+
+    assert_agree(lambda x, n: lax.fori_loop(n, n + 3, step, x), whole(9, 5, 40), whole(3))
+
+
 def test_a_lane_that_has_left_a_branch_cannot_keep_a_loop_in_it_going():
     def halvings(n):
         return lax.while_loop(lambda s: s[0] != 1, lambda s: (s[0] // 2, s[1] + 1), (n, 0))[1]

@@ -20,7 +20,7 @@ from cbjax.vector.code import Code
 from cbjax.vector.indices import Index
 from cbjax.vector.memory import Scratch
 
-SHAPES = [(), (3,), (13,), (37,), (3, 4), (5, 17), (20, 6), (13, 13)]
+SHAPES = [(), (3,), (13,), (37,), (3, 4), (5, 17), (20, 6), (13, 13), (3, 70)]
 
 
 class Writer:
@@ -70,9 +70,11 @@ class Writer:
     def written(self, pool, x, depth):
         if not x.ndim:
             return x
-        place = x.at[self.pick([0, self.index(pool, len(x)), self.index(pool, len(x))])]
-        row = self.pick([self.shaped(pool, x.shape[1:]), x[-1] + 1])
-        return self.pick([place.set, place.add])(row)
+        index = self.pick([0, self.index(pool, len(x)), self.index(pool, len(x))])
+        place, own = x.at[index], lax.dynamic_index_in_dim(x, index, keepdims=False)
+        row = self.pick([self.shaped(pool, x.shape[1:]), x[-1] + 1, 2 * own, jnp.flip(own)])
+        overwrite = lambda row: lax.dynamic_update_index_in_dim(x, row, index, 0)  # noqa: E731
+        return self.pick([place.set, place.add, overwrite])(row)
 
     def body(self, pool, depth):
         """A function that keeps the shapes of a state, and is the same whenever it is traced."""

@@ -94,25 +94,28 @@ def _polynomial(x: Value, coefficients: Sequence[Value | float]) -> Value:
     return total
 
 
+# (eʳ − 1 − r)/r² for |r| ≤ ½ ln 2, fitted by least squares so that eʳ is right to 10⁻⁸.
+_EXP_SERIES = 0.00137513821, 0.00836892343, 0.0416695342, 0.166665184, 0.499999886
+
+
 def _reduced_exp(x: Value, least: float) -> tuple[Value, Value]:
-    """eˣ as (1 + e)·2·scale, with x = n·ln 2 + r, e = eʳ − 1 and scale = 2ⁿ⁻¹."""
+    """r and 2ⁿ⁻¹, where x = n·ln 2 + r."""
     x = (x < least).where(least, x)
     x = (x > 89).where(89, x)
     shifted = _times_plus(x, 1 / math.log(2), 1.5 * 2**23 + 126)  # Its low bits are n + 126.
     n = shifted - (1.5 * 2**23 + 126)
     r = _times_plus(n, -_LN2_LOW, _times_plus(n, -_LN2_HIGH, x))
-    series = _polynomial(r, [1 / math.factorial(power) for power in range(7, 1, -1)])
-    return _times_plus(r * r, series, r), (shifted.bitcast(_INTEGER) << 23).bitcast(_SINGLE)
+    return r, (shifted.bitcast(_INTEGER) << 23).bitcast(_SINGLE)
 
 
 def _exp(x: Value) -> Value:
-    e, scale = _reduced_exp(x, -87.5)  # There the scale is 0.
-    return _times_plus(e, 2, 2) * scale
+    r, scale = _reduced_exp(x, -87.5)  # There the scale is 0.
+    return _polynomial(r, [2 * coefficient for coefficient in (*_EXP_SERIES, 1, 1)]) * scale
 
 
 def _expm1(x: Value) -> Value:
-    e, scale = _reduced_exp(x, -20)
-    return _times_plus(scale, e, scale - 0.5) * 2
+    r, scale = _reduced_exp(x, -20)
+    return _times_plus(scale, _times_plus(r * r, _polynomial(r, _EXP_SERIES), r), scale - 0.5) * 2
 
 
 def _tanh(x: Value) -> Value:

@@ -124,8 +124,26 @@ class Graph:
         like = [operand for operand in operands if isinstance(operand, Node)][-1].dtype
         nodes = [x if isinstance(x, Node) else self.constant(x, like) for x in operands]
         shape = np.broadcast_shapes(*(node.shape for node in nodes))
+        dtype, nodes = like if dtype is None else dtype, [*map(self._plainest, nodes)]
+        arrays = [node for node in nodes if node.shape]
+        if shape and not arrays:
+            return self.broadcast(self.map(function, *nodes, dtype=dtype), shape)
+        if arrays and all(
+            _is_two_valued(x) and x.operands[0] is arrays[0].operands[0] for x in arrays
+        ):
+            # A function of an array that holds only two values is worked out for those two.
+            sides = ([x.operands[side] if x.shape else x for x in nodes] for side in (1, 2))
+            values = [self.map(function, *side, dtype=dtype) for side in sides]
+            nodes, function = [arrays[0].operands[0], *values], "select"
         nodes = [self.broadcast(node, shape) if node.shape else node for node in nodes]
-        return self.add("map", nodes, shape, like if dtype is None else dtype, function)
+        return self.add("map", nodes, shape, dtype, function)
+
+    def _plainest(self, node: Node) -> Node:
+        """The one number that an array repeats, or else the array."""
+        table = node
+        while table.op == "view" and len(table.operands) == 1:
+            table = table.operands[0]
+        return node if table.shape else table
 
     def test(self, comparison: str, left: Node, right: Node | float) -> Node:
         return self.map(comparison, left, right, dtype=BOOL)
@@ -238,3 +256,8 @@ class Graph:
         self.region = outside
         outside.nodes.append(node)
         return results
+
+
+def _is_two_valued(node: Node) -> bool:
+    is_choice = node.op == "map" and node.detail == "select"
+    return is_choice and not node.operands[1].shape and not node.operands[2].shape

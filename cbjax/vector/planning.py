@@ -105,7 +105,7 @@ class Plan:
         steps, readers = row.region.nodes, {at for at, *_ in self._uses[row]} - {_REPEATED[0]}
         if row.size < _LONG_ROW or not readers <= set(steps):
             return False
-        last = max(map(steps.index, readers))
+        last = max(place for place, step in enumerate(steps) if step in readers)
         changers = (step for step in steps[:last] if step.op in ("scatter", "loop"))
         return not any(row.operands[0] in step.operands for step in changers)
 

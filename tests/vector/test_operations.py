@@ -339,6 +339,21 @@ def test_what_is_not_covered_is_refused_by_name(function, cause):
         vector.read(jax.make_jaxpr(function)(jnp.eye(2)))
 
 
+def test_functions_of_arrays_that_hold_two_values():
+    def function(x, a):
+        one, other = jnp.where(x > 0, a, np.nan), jnp.where(x > 0, 0, jnp.full(20, -a))
+        mixed = jnp.where(x < 1, a, 2), jnp.where(x[0] > 0, a, 2)
+        return (
+            one * other,
+            1 / other,
+            one > a,
+            [one + y for y in mixed],
+            jnp.where(one > 0, other, a),
+        )
+
+    assert_agree(function, normal(3, 20), normal())
+
+
 def test_sizes_may_be_numpys_integers():
     assert_agree(lambda x: jnp.ones((np.int64(3), 20)) @ x, whole(9, 20).astype(np.float32))
 

@@ -1,6 +1,8 @@
 """Seeded random programs on whole numbers, in which both engines must agree exactly.
 
 They nest loops and branches, and change arrays in place while older values are still wanted.
+Over many more seeds, about one program in a hundred is one that XLA's compiler gets wrong: there
+the vector engine agrees with JAX run one operation at a time.
 """
 
 import ctypes

@@ -23,9 +23,12 @@ def once(values: Array) -> Array:
 
     XLA otherwise computes them again in each place. That may round differently, which breaks a
     test for equality, and values looked up in a table keep a copy of the whole old table alive.
-    A CPU ignores the usual barrier, but never repeats a division: here, one by 1.
+    A CPU ignores the usual barrier, but never repeats a division: here, one by 1. The vector
+    engine needs neither, since it rounds an expression in one way wherever it stands.
     """
-    return lax.platform_dependent(values, cpu=_divided_by_one, default=lax.optimization_barrier)
+    return lax.platform_dependent(
+        values, vector=lambda same: same, cpu=_divided_by_one, default=lax.optimization_barrier
+    )
 
 
 def _divided_by_one(values: Array) -> Array:

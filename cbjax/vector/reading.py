@@ -217,8 +217,9 @@ def _cond(
 
 
 def _for_cpu(platforms: Sequence[Sequence[str] | None]) -> int:
+    """The branch for the CPU, unless an earlier one is for this engine, by the name "vector"."""
     for number, names in enumerate(platforms):
-        if names is None or "cpu" in names:
+        if names is None or {"vector", "cpu"} & set(names):
             return number
     raise Uncovered("code with no branch for a CPU")
 

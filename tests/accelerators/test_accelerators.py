@@ -51,7 +51,7 @@ def grid_for(env, learner, platform, seeds, rounds=(40, 100), bytes_a_lane=0, co
 def test_a_tpus_forms_give_the_cpus_results_and_resume(env, learner, monkeypatch):
     expected = simulate(env, learner, horizon=100, seeds=3, checkpoints=[40]).regret
 
-    def as_on_a_tpu(*arguments, default, tpu=None, cpu=None):
+    def as_on_a_tpu(*arguments, default, tpu=None, cpu=None, vector=None):
         return (tpu or default)(*arguments)
 
     monkeypatch.setattr(jax.lax, "platform_dependent", as_on_a_tpu)

@@ -9,6 +9,8 @@ from cbjax.cli.flags import folder_name
 from cbjax.core.terminal import say
 from cbjax.report import show
 
+_UNOPTIMISED = "jax_disable_most_optimizations"
+
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
@@ -37,6 +39,10 @@ def run(arguments: argparse.Namespace) -> int:
         for name, recipe in recipes().items():
             say(f"{name:22}{recipe.title}{'' if recipe.is_default else ' (only by name)'}")
         return 0
-    if arguments.quick:  # Its runs are so short that optimising them costs more than it saves.
-        jax.config.update("jax_disable_most_optimizations", True)
-    return show(build(arguments.names, arguments.out, arguments.store, arguments.quick, say))
+    # Quick runs are so short that optimising them costs more than it saves.
+    before = jax.config.read(_UNOPTIMISED)
+    jax.config.update(_UNOPTIMISED, before or arguments.quick)
+    try:
+        return show(build(arguments.names, arguments.out, arguments.store, arguments.quick, say))
+    finally:
+        jax.config.update(_UNOPTIMISED, before)

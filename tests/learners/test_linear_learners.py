@@ -41,7 +41,7 @@ def test_linucb_golden_vectors():
     state, probs = follow(learner, problem, contexts, golden["action"], golden["losses"])
     np.testing.assert_allclose(probs, sharing_ties(golden["index"]))
     np.testing.assert_allclose(state.ridge.theta.total[0], golden["final_theta"], atol=1e-6)
-    beta = learner.bind(problem)._beta
+    beta = learner.bind(problem).confidence_radius
     np.testing.assert_allclose(beta(0.0), 1.72387341534, rtol=1e-6)
 
 

@@ -23,7 +23,8 @@ class Echo(cbjax.Oracle):
 
 @jax.jit
 def probs_at(learner, predictions, t):
-    return learner.act(predictions, t, None, None).probs
+    context = cbjax.Discrete(id=0, num_contexts=1, num_actions=len(predictions))
+    return learner.act(predictions, t, context, None).probs
 
 
 def bound_of(learner, problem, t=10_000.0):

@@ -46,7 +46,7 @@ def test_a_file_that_is_no_dataset_is_skipped_aloud(folder, capsys):
 def test_without_a_folder_the_ids_go_to_openml(monkeypatch, capsys):
     asked = []
 
-    def fetch_openml(*, data_id, as_frame):
+    def fetch_openml(*, data_id, as_frame, parser):
         asked.append(data_id)
         return types.SimpleNamespace(frame=EASY, target_names=["y"])
 

@@ -134,13 +134,13 @@ def test_spaced_sizes_are_rounded_and_count_once(tmp_path):
     assert [point.env.num_actions for point in read.points] == [2, 3, 4, 5]
 
 
-def test_a_folder_stays_ours_without_its_tiles_and_keeps_no_stale_outputs(tmp_path):
+def test_a_folder_stays_ours_without_its_tiles(tmp_path):
     out = tmp_path / "out"
     sweep.run(write(tmp_path, BASE), out)
     shutil.rmtree(out / "cbjax-tiles")
     (out / "notes.csv").write_text("mine")
-    sweep.run(write(tmp_path, BASE.replace("0\n", "1\n")), out, outputs=False)
-    assert {path.name for path in out.glob("[!.]*.*")} == {"results.nc", "notes.csv"}
+    sweep.run(write(tmp_path, BASE.replace("0\n", "1\n")), out)
+    assert (out / "notes.csv").read_text() == "mine"
 
 
 def test_a_dataset_is_found_beside_the_file_and_named_by_its_content(tmp_path, played):

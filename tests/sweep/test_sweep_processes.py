@@ -188,8 +188,7 @@ def test_a_read_only_folder_is_reported(unbroken, tmp_path):
     line = [*prefix, sys.executable, "-m", "cbjax.sweep", unbroken[0], "--out", tmp_path]
     ended = subprocess.run(line, env=environment(), capture_output=True, text=True, check=False)
     tmp_path.chmod(0o755)
-    assert ended.returncode == 1
-    assert ended.stderr.startswith("error: [Errno 13] Permission denied")
+    assert ended.returncode == 2 and "is read-only" in ended.stderr
 
 
 def test_a_failed_trial_is_named_and_the_rest_complete(tmp_path):

@@ -23,7 +23,7 @@ class Echo(cbjax.Oracle):
 
 @jax.jit
 def probs_at(learner, predictions, t):
-    context = cbjax.Discrete(id=0, num_contexts=1, num_actions=len(predictions))
+    context = cbjax.Discrete(id=np.array(0), num_contexts=1, num_actions=len(predictions))
     return learner.act(predictions, t, context, None).probs
 
 

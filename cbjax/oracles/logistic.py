@@ -19,7 +19,7 @@ from jax.nn import sigmoid
 from cbjax.core import Auto, Context, Problem, Scalar, setting
 from cbjax.core.sampling import pick
 from cbjax.oracles.forgetting import SecondOrder, if_remembering
-from cbjax.oracles.ogd import Descent, Iterate, onto_ball, squared_norm, usable_radius
+from cbjax.oracles.ogd import Descent, Iterate, usable_radius
 from cbjax.oracles.potter import Potter, log_det_bound, onto_slab
 
 _PRACTICAL_RATES = {"constant": 1.0, "anytime": 25.0}
@@ -56,12 +56,7 @@ class LogisticOGD(Descent):
         self, state: Iterate, context: Context, action: Array, loss: Array, weight: Scalar = 1.0
     ) -> Iterate:
         slope = sigmoid(pick(context.dot(state.theta), action)) - loss  # g = slope·φ
-        rate, count = self._next_rate(state.count, weight)
-        if self.radius is None:
-            step = jnp.minimum(rate, 32.0) * slope / squared_norm(context.feature(action))
-            return Iterate(context.add(state.theta, action, -step), count)
-        theta = context.add(state.theta, action, -rate * slope)
-        return Iterate(onto_ball(theta, self.radius), count)
+        return self._step(state, context, action, slope, weight, longest_rate=32.0)
 
     def regret_bound(self, problem: Problem, t: Scalar) -> Scalar | None:
         if problem.logit_radius is None:

@@ -31,7 +31,7 @@ class Iterate(NamedTuple):
 
 
 class Descent(Oracle):
-    """The settings, the schedule and the theorem, which hold for any convex loss."""
+    """The settings, the step and the theorem, which hold for any convex loss."""
 
     learning_rate: Auto = setting(
         default=None, above=0, doc="η; by default the theorem's, or a practical one with no radius"
@@ -47,13 +47,25 @@ class Descent(Oracle):
         count = None if self.schedule == "constant" else jnp.int32(0)
         return Iterate(jnp.zeros(problem.context.shape), count)
 
-    def _next_rate(self, count: Array | None, weight: Scalar) -> tuple[Scalar, Array | None]:
-        """η_t times the example's weight, and t. An example of weight 0 is not counted."""
-        rate = self.learning_rate * weight
-        if count is None:
-            return rate, None
-        count += jnp.asarray(weight) > 0
-        return rate / jnp.sqrt(jnp.maximum(count, 1).astype(float)), count
+    def _step(
+        self,
+        state: Iterate,
+        context: Context,
+        action: Array,
+        slope: Array,
+        weight: Scalar,
+        longest_rate: float,
+    ) -> Iterate:
+        """The step against g = slope·φ. An example of weight 0 is not counted."""
+        rate, count = self.learning_rate * weight, state.count
+        if count is not None:
+            count += jnp.asarray(weight) > 0
+            rate /= jnp.sqrt(jnp.maximum(count, 1).astype(float))
+        if self.radius is None:
+            step = jnp.minimum(rate, longest_rate) * slope / _squared_norm(context.feature(action))
+            return Iterate(context.add(state.theta, action, -step), count)
+        theta = context.add(state.theta, action, -rate * slope)
+        return Iterate(_onto_ball(theta, self.radius), count)
 
     def _tuned_rate(self, radius: Scalar, steepest: Scalar, horizon: Scalar) -> Scalar:
         """η, from R, G and T."""
@@ -100,12 +112,7 @@ class OGD(Descent):
     ) -> Iterate:
         prediction = 0.5 + pick(context.dot(state.theta), action)
         slope = 2 * (prediction - loss)  # g = slope·φ
-        rate, count = self._next_rate(state.count, weight)
-        if self.radius is None:
-            step = jnp.minimum(rate, 0.5) * slope / squared_norm(context.feature(action))
-            return Iterate(context.add(state.theta, action, -step), count)
-        theta = context.add(state.theta, action, -rate * slope)
-        return Iterate(onto_ball(theta, self.radius), count)
+        return self._step(state, context, action, slope, weight, longest_rate=0.5)
 
     def regret_bound(self, problem: Problem, t: Scalar) -> Scalar | None:
         if problem.radius is None:
@@ -118,7 +125,7 @@ def _steepest(radius: Scalar, sigma: Scalar | None) -> Scalar:
     return 2 * radius + 1 if sigma is None else jnp.hypot(2 * radius + 1, 2 * sigma)
 
 
-def onto_ball(theta: Array, radius: Scalar) -> Array:
+def _onto_ball(theta: Array, radius: Scalar) -> Array:
     """θ·min(R/‖θ‖, 1)."""
     squares = (theta**2).sum()
     shrink = jnp.minimum(radius / jnp.sqrt(jnp.where(squares == 0, 1e-36, squares)), 1)
@@ -126,7 +133,7 @@ def onto_ball(theta: Array, radius: Scalar) -> Array:
     return theta * jnp.where(shrink > 0, shrink, jnp.nan)
 
 
-def squared_norm(phi: Array) -> Array:
+def _squared_norm(phi: Array) -> Array:
     """‖φ‖², in a form that is safe to divide by."""
     return jnp.maximum(phi @ phi, 1e-12)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cbjax.vector import functions
 from cbjax.vector.code import Value, suffix
-from cbjax.vector.graph import BOOL
+from cbjax.vector.graph import BOOL, COMPARISONS
 
 
 def apply(function: str, dtype: np.dtype, *operands: Value) -> Value:
@@ -23,7 +23,7 @@ def apply(function: str, dtype: np.dtype, *operands: Value) -> Value:
         return first.bitcast(dtype)
     if first.dtype == BOOL:
         function = _ON_BOOLEANS.get(function, function)
-    if function in ("add", "sub", "mul", "and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge"):
+    if function in ("add", "sub", "mul", "and", "or", "xor", *COMPARISONS):
         return first.code.binary(function, *operands)
     if function in ("ceil", "floor", "round", "roundeven", "sqrt"):
         return first.code.intrinsic(function, first)

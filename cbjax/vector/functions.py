@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cbjax.vector.code import Value
-from cbjax.vector.graph import Uncovered
+from cbjax.vector.graph import KEY, WORD, Uncovered
 
 NAMES = (
     *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf"),
@@ -22,7 +22,6 @@ NAMES = (
 )
 
 _SINGLE, _INTEGER = np.dtype(np.float32), np.dtype(np.int32)
-_KEY, _WORD = np.dtype(np.uint64), np.dtype(np.uint32)
 _LN2_HIGH, _LN2_LOW = 0.693359375, math.log(2) - 0.693359375  # The first times n is exact.
 
 
@@ -59,12 +58,12 @@ def words(key: Value) -> tuple[Value, Value]:
     code = key.code
     if (key.text, "words") in code.known:
         return code.known[key.text, "words"]
-    return code.cast("trunc", key >> 32, _WORD), code.cast("trunc", key, _WORD)
+    return code.cast("trunc", key >> 32, WORD), code.cast("trunc", key, WORD)
 
 
 def joined(high: Value, low: Value) -> Value:
     code = high.code
-    key = code.cast("zext", high, _KEY) << 32 | code.cast("zext", low, _KEY)
+    key = code.cast("zext", high, KEY) << 32 | code.cast("zext", low, KEY)
     code.known[key.text, "words"] = tuple(code.widened(high, low))
     return key
 

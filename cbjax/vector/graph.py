@@ -21,6 +21,9 @@ from numpy.typing import DTypeLike
 Shape = tuple[int, ...]
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int32)
+KEY, WORD = np.dtype(np.uint64), np.dtype(np.uint32)
+"""A key is one integer, whose two words are those of Threefry."""
+COMPARISONS = "eq", "ne", "lt", "le", "gt", "ge"
 MOST_NODES, MOST_ELEMENTS, MOST_DEPTH = 50_000, 2**26, 24
 
 

@@ -7,10 +7,9 @@ stored node that reads it. So a chain of elementwise operations becomes one loop
 import collections
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from cbjax.vector.graph import Graph, Node, Region
+from cbjax.vector.graph import COMPARISONS, Graph, Node, Region
 
 _ALWAYS_STORED = {"input", "constant", "concatenate", "reduce", "scatter", "carry", "result"}
-_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 _FEW_CHOICES, _LONG_ROW = 12, 64
 _LONGEST_FORMULA = 24  # In nodes. It bounds the depth of recursion.
 
@@ -94,7 +93,7 @@ class Plan:
             return table.region is node.region and not self._is_read_in_time(node)
         if (
             node.op == "map"
-            and node.detail in _COMPARISONS
+            and node.detail in COMPARISONS
             and not any(at == _SHARED[0] for at, *_ in uses)
         ):
             return False  # Comparing again is as quick as reading the answer.

@@ -11,10 +11,7 @@ import numpy as np
 from jax import lax
 
 from cbjax.vector import functions
-from cbjax.vector.graph import BOOL, Axis, Graph, Node, Shape, Uncovered
-
-KEY, WORD = np.dtype(np.uint64), np.dtype(np.uint32)
-"""A key is one integer, whose two words are those of Threefry."""
+from cbjax.vector.graph import BOOL, COMPARISONS, KEY, WORD, Axis, Graph, Node, Shape, Uncovered
 
 _MATRIX = 8  # A factor with fewer rows or columns counts as some vectors.
 
@@ -71,7 +68,7 @@ def _function(name: str, graph: Graph, *operands: Node) -> Node:
 
 RULES |= {name: functools.partial(_elementwise, name) for name in _SAME_TYPE}
 RULES |= {name: functools.partial(_function, name) for name in functions.NAMES}
-RULES |= {n: functools.partial(_comparison, n) for n in ("eq", "ne", "lt", "le", "gt", "ge")}
+RULES |= {n: functools.partial(_comparison, n) for n in COMPARISONS}
 RULES["add_any"] = RULES["add"]
 RULES["square"] = lambda graph, x: graph.map("mul", x, x)
 RULES["rsqrt"] = lambda graph, x: graph.map("div", 1, graph.map("sqrt", x))

@@ -5,6 +5,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import ndtri
 
@@ -39,8 +40,8 @@ def words_for_signs(shape: tuple[int, ...]) -> int:
 
 def to_signs(words: Array, shape: tuple[int, ...]) -> Array:
     """An array of ±1, one bit each."""
-    bits = (words[:, None] >> jnp.arange(32, dtype=jnp.uint32)) & 1
-    return jnp.where(bits.ravel()[: math.prod(shape)].reshape(shape) == 1, 1.0, -1.0).astype(float)
+    bits = words[:, None] & 2 ** np.arange(32, dtype=np.uint32)
+    return jnp.where(bits.ravel()[: math.prod(shape)].reshape(shape) != 0, 1.0, -1.0).astype(float)
 
 
 def signs(key: Array, shape: tuple[int, ...]) -> Array:

@@ -130,8 +130,8 @@ class LeastSquares(OfflineOracle):
 
 
 def _solve(matrix: Array, vector: Array) -> Array:
-    """matrix⁻¹·vector, where collinear features and rounding would make Cholesky give NaN."""
-    scale = jnp.diag(matrix) ** -0.5
-    values, vectors = jnp.linalg.eigh(matrix * jnp.outer(scale, scale))
-    values = jnp.maximum(values, jnp.finfo(values.dtype).eps * values.max())
-    return scale * (vectors @ ((scale * vector) @ vectors / values))
+    """matrix⁻¹·vector. Rounding can make that of collinear features singular, so the diagonal
+    grows by as much as rounding could have taken from it."""
+    scale, size = jnp.diag(matrix) ** -0.5, len(vector)
+    floor = size * jnp.finfo(matrix.dtype).eps * jnp.eye(size)
+    return scale * jnp.linalg.solve(matrix * jnp.outer(scale, scale) + floor, scale * vector)

@@ -45,10 +45,13 @@ def kernel_for(program: Program, seeds: int, envs: Lanes, learners: Lanes) -> ve
     # An oblivious world is the same for every learner.
     worlds = seeds * envs.width if world.memory is None else trials
     varies = (
-        *(*envs.varies, *learners.varies, False, seeds > 1),
-        *[trials > 1] * len(jax.tree.leaves(player)),
-        *[worlds > 1] * len(jax.tree.leaves(world)),
-        False,
+        *envs.varies,
+        *learners.varies,
+        False,  # The horizon.
+        seeds > 1,
+        *[trials > 1 for _ in jax.tree.leaves(player)],
+        *[worlds > 1 for _ in jax.tree.leaves(world)],
+        False,  # The edges.
     )
     # Two registers for each number keep a processor busier, if all the lanes stay in its caches.
     has_room = seeds == 1 or program.instance_bytes <= _SMALL_INSTANCE_BYTES
@@ -70,19 +73,33 @@ def _advance_in_lanes(
     shape = len(seeds), envs.width, learners.width
     kernel, trials = kernel_for(program, len(seeds), envs, learners), math.prod(shape)
     state = jax.tree.leaves((player, world))
-    arrays = [*envs.leaves, *learners.leaves, horizon, seeds[0] if shape[0] == 1 else seeds]
-    arrays = [*map(vector.on_host, arrays), *state, edges]
 
     def play(first: int) -> list[np.ndarray]:
         """As many trials as there are lanes. Spare lanes repeat the last."""
         numbers = np.minimum(first + np.arange(kernel.width), trials - 1)
-        seed, env, learner = trial = np.unravel_index(numbers, shape)
-        if_varying = [env] * len(envs.leaves) + [learner] * len(learners.leaves) + [..., seed]
-        places = [(lanes, ...) for lanes in if_varying] + [(trial, (0, 0, 0))] * len(state)
-        each = zip(arrays, [*places, (..., ...)], kernel.varies, kernel.inputs, strict=True)
-        return kernel(*(np.asarray(x[at[not varies]], node.dtype) for x, at, varies, node in each))
+        seed, env, learner = np.unravel_index(numbers, shape)
+        inputs = [
+            *_in_lanes(envs, env),
+            *_in_lanes(learners, learner),
+            horizon,
+            seeds[seed],
+            *(leaf[seed, env, learner] for leaf in state),
+            edges,
+        ]
+        return kernel(*map(_as_input, inputs, kernel.inputs, kernel.varies))
 
     parts = [play(first) for first in range(0, trials, kernel.width)]
     results = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     results = [array[:trials].reshape(*shape, *array.shape[1:]) for array in results]
     return program.advance.tree.unflatten(results)
+
+
+def _in_lanes(lanes: Lanes, indices: np.ndarray) -> list[np.ndarray]:
+    pairs = zip(map(vector.on_host, lanes.leaves), lanes.varies, strict=True)
+    return [leaf[indices] if varies else leaf for leaf, varies in pairs]
+
+
+def _as_input(array: np.ndarray, node: Any, varies: bool) -> np.ndarray:
+    """What is the same in every lane is given once."""
+    is_repeated = not varies and np.ndim(array) > len(node.shape)
+    return np.asarray(array[0] if is_repeated else array, node.dtype)

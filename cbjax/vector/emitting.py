@@ -20,9 +20,9 @@ from cbjax.vector.reducing import Reduction
 
 _IN_REGISTERS = 12
 _AT_ONCE = 8  # Elements or runs in each pass of a loop.
-_LIGHT = 12  # A longer formula is not worth writing out several times.
+_LIGHT = 12  # A longer formula is written out half as often.
 _COLUMNS_AT_ONCE = 32
-_LONG_ROW = 16
+_ROW_BY_ROW = 16  # Rows of this length are visited one by one, each by the lanes that chose it.
 _LONG_TABLE = 16  # Lanes choose by mask among fewer rows than this.
 
 
@@ -155,7 +155,7 @@ class Emitter:
         sweep(self.code, first.shape, first.lanes == 1, self._at_once(*sources.values()), visit)
 
     def _at_once(self, *nodes: Node) -> int:
-        return _AT_ONCE if self._elements.cost(*nodes) <= _LIGHT else 1
+        return _AT_ONCE if self._elements.cost(*nodes) <= _LIGHT else _AT_ONCE // 2
 
     def _collected(
         self, node: Node, values_at: Callable[[list[Place]], list[Value]], has_runs: bool, most: int
@@ -236,7 +236,7 @@ class Emitter:
 
     def _has_long_rows(self, starts: Sequence[Node], row: Node) -> bool:
         is_one_row = all(start.size == 1 for start in starts)
-        return is_one_row and row.size >= _LONG_ROW and any(self.lanes(x) > 1 for x in starts)
+        return is_one_row and row.size >= _ROW_BY_ROW and any(self.lanes(x) > 1 for x in starts)
 
     def _row_by_row(
         self, starts: Sequence[Node], mask: Value | None, visit: Callable[[Value], None]

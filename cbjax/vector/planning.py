@@ -10,7 +10,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from cbjax.vector.graph import COMPARISONS, Graph, Node, Region
 
 _ALWAYS_STORED = {"input", "constant", "concatenate", "reduce", "scatter", "carry", "result"}
-_FEW_CHOICES, _LONG_ROW = 12, 64
+_SMALL_TABLE = 12  # Lanes read a larger one into a buffer.
+_LONG_ROW = 64  # A shorter row is copied out of a table that changes.
 _LONGEST_FORMULA = 24  # In nodes. It bounds the depth of recursion.
 
 Use = tuple[Hashable, tuple[Node, ...], int]
@@ -86,7 +87,7 @@ class Plan:
         if node.op == "view" and len(node.operands) > 1:
             table, *starts = node.operands
             is_varying = any(start in self.varying for start in starts)
-            if is_varying and table.size > _FEW_CHOICES:
+            if is_varying and table.size > _SMALL_TABLE:
                 return True
             if is_varying or any(start.size > 1 for start in starts):
                 return self._is_reused(node)

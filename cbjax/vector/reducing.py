@@ -18,6 +18,7 @@ from cbjax.vector.indices import Index, Place, blocks
 
 _PARTS = 8
 _UNROLLED = 32
+_CACHE_BYTES = 2**15
 _LIGHT = 4  # The instructions in a term that is quicker to work out than to wait for.
 
 Chosen = dict[int, Index]
@@ -39,6 +40,9 @@ class Reduction:
         """Whether the results may be asked for in runs."""
         self.most = 12 if elements.cost(*node.operands) <= _LIGHT else 4
         """How many results to work on at once. They share reads, and keep the processor busy."""
+        is_large = math.prod(shape) * lanes * node.dtype.itemsize > _CACHE_BYTES
+        if is_large and self._parted is not None and lanes > 1:
+            self.most = 1  # Its terms are then read once, and in the order in which they lie.
 
     def at(self, places: list[Place]) -> list[Value]:
         if self._parted is None:

@@ -23,7 +23,6 @@ from cbjax.testing.engines import require_same_play
 
 NEEDLE = environments.Needle(num_functions=19, num_contexts=20)
 SHARED = environments.Linear(num_actions=5, dimension=21, layout="shared")
-UNDER_XLA = {"falcon/linear", "falcon_plus/linear"}  # They need eigenvectors.
 
 
 @functools.cache
@@ -40,9 +39,7 @@ def test_every_built_in_pairing_agrees_with_xla(part):
         options = {"horizon": 520, "seeds": 8, "trace": True, "dtype": dtype}
         play = functools.partial(simulate, env, learner, **options)
         ours = play()
-        assert ours.engine == ("xla" if name in UNDER_XLA else "vector"), name
-        if name in UNDER_XLA:
-            continue
+        assert ours.engine == "vector", name
         require_same_play(env, learner, 520, dtype)
         # Until ties part two trials, all their records agree. Most are never parted.
         theirs = play(engine="xla")
@@ -143,9 +140,10 @@ def test_check_learner_compares_the_engines():
 
 
 def test_what_the_engine_does_not_cover_runs_under_xla_unless_it_was_demanded():
-    play = functools.partial(simulate, environments.Linear(), learners.Falcon(), horizon=50)
+    wide = environments.Linear(dimension=65)
+    play = functools.partial(simulate, wide, learners.Falcon(), horizon=50)
     assert play().engine == "xla"
-    with pytest.raises(cbjax.InputError, match="does not cover the operation eigh"):
+    with pytest.raises(cbjax.InputError, match="does not cover linear algebra on 65 × 65"):
         play(engine="vector")
     with pytest.raises(cbjax.InputError, match="Did you mean 'xla'"):
         play(engine="XLA")
@@ -189,7 +187,7 @@ def test_larger_states_play_alone_and_the_largest_under_xla():
 
 
 def test_a_sweep_records_its_engine_and_never_mixes_two(tmp_path):
-    table = {"horizon": 50, "seeds": 2, "env": {"kind": "linear"}}
+    table = {"horizon": 50, "seeds": 2, "env": {"kind": "linear", "dimension": 65}}
     table["learners"] = {"a": {"kind": "squarecb"}, "b": {"kind": "falcon"}}
     assert sweep.run(table, tmp_path, outputs=False).engine.values.tolist() == ["vector", "xla"]
     stored = len(list(tmp_path.rglob("*.npz")))
@@ -199,12 +197,13 @@ def test_a_sweep_records_its_engine_and_never_mixes_two(tmp_path):
 
 
 def test_a_dry_run_says_which_engine_and_why(tmp_path):
-    text = 'horizon = 50\n[env]\nkind = "linear"\n[learners]\na = "squarecb"\nb = "falcon"\n'
+    text = 'horizon = 50\n[env]\nkind = "linear"\ndimension = 65\n'
+    text += '[learners]\na = "squarecb"\nb = "falcon"\n'
     (tmp_path / "two.toml").write_text(text)
     command = [sys.executable, "-m", "cbjax.sweep", str(tmp_path / "two.toml"), "--dry-run"]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "vector for a, because it covers" in said
-    assert "xla for b, because the vector engine does not cover the operation eigh" in said
+    assert "xla for b, because the vector engine does not cover linear algebra on 65 × 65" in said
     said = subprocess.run([*command, "--engine", "xla"], capture_output=True, text=True).stdout
     assert "xla for a, b, because that was asked for" in said
 

@@ -97,6 +97,8 @@ class Code:
         self.block, self._count = "entry", 0
         self.known: dict[Any, Any] = {}
         """What has been worked out, on every path to this block."""
+        self.choices: set[str] = set()
+        """The values that `select` has made."""
 
     def text(self) -> str:
         return "\n".join(x if isinstance(x, str) else "\n".join(x) for x in self.lines)
@@ -181,7 +183,9 @@ class Code:
         if test.known is not None:
             return if_true if test.known else if_false
         test, if_true, if_false = self.widened(test, if_true, if_false)
-        return self.pure(f"select {test}, {if_true}, {if_false}", if_true.dtype, test.lanes)
+        choice = self.pure(f"select {test}, {if_true}, {if_false}", if_true.dtype, test.lanes)
+        self.choices.add(choice.text)
+        return choice
 
     def cast(self, name: str, value: Value, dtype: np.dtype) -> Value:
         if (target := type_name(dtype, value.lanes)) == value.type:

@@ -159,8 +159,7 @@ def blocks(
 
 def tiling(shape: Shape, has_runs: bool, most: int) -> tuple[Shape, int | None]:
     """How much of each axis one pass of a loop covers, in `most` pieces; and the axis of runs."""
-    long = [axis for axis, size in enumerate(shape) if size >= RUN // 2]
-    along = max(long or [a for a, size in enumerate(shape) if size >= 4], default=None)
+    along = max((axis for axis, size in enumerate(shape) if size >= 4), default=None)
     along, lengths = along if has_runs else None, [1] * len(shape)
     for axis in reversed(range(len(shape))):
         unit = RUN if axis == along else 1

@@ -78,18 +78,21 @@ class Buffer:
         distance = self.offset + position.constant * dtype.itemsize
         return code.run(f"getelementptr i8, ptr {pointer}, i64 {distance}")
 
-    def load(self, position: Index, count: int, how: str = "load") -> Value:
+    def load(self, position: Index, count: int) -> Value:
         """So many numbers that lie side by side."""
         _require_inside(position + Index.run(count), (*self.shape, self.lanes))
         dtype = in_memory(self.dtype)
         source = f"{type_name(dtype, count)}, ptr {self._pointer(position)}"
-        value = Value(self.code, self.code.run(f"{how} {source}, align 1"), dtype, count)
+        value = Value(self.code, self.code.run(f"load {source}, align 1"), dtype, count)
         return value < 0 if self.dtype == BOOL else value
 
     def store(self, position: Index, value: Value) -> None:
         _require_inside(position + Index.run(value.lanes), (*self.shape, self.lanes))
         value = self.code.cast("sext", value, INDEX) if self.dtype == BOOL else value
-        self.code.lines.append(f"store {value}, ptr {self._pointer(position)}, align 1")
+        # Of a choice between a new value and the old, LLVM would otherwise make a masked store,
+        # which is very slow on AMD's chips.
+        how = "store volatile" if value.text in self.code.choices else "store"
+        self.code.lines.append(f"{how} {value}, ptr {self._pointer(position)}, align 1")
 
     def _side_by_side(self, index: Index) -> tuple[Index, int] | None:
         """Where the numbers at an index begin and how many they are, if they are neighbours."""
@@ -130,8 +133,7 @@ class Buffer:
         """Put combine(old, update) at an index, in the lanes of the mask."""
 
         def change_at(position: Index, count: int, update: Value, mask: Value | None) -> None:
-            # From a plain load LLVM would make a masked store, which is very slow on AMD's chips.
-            old = self.load(position, count, "load volatile" if mask else "load")
+            old = self.load(position, count)
             new = combine(old, update)
             self.store(position, self.code.splat(mask.where(new, old) if mask else new, count))
 

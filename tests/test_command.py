@@ -13,7 +13,7 @@ import cbjax
 from cbjax.cli import COMMANDS, parser, process
 from cbjax.cli import sweep as sweep_command
 from cbjax.datasets import flags
-from cbjax.datasets.file import CANDIDATES
+from cbjax.datasets.options import CANDIDATES
 from cbjax.sweep import spec
 
 LOG = "logs a.csv --action a --reward r --propensity p"

@@ -1,6 +1,7 @@
 """What every later release must keep: its layers, and the files that users have stored."""
 
 import ast
+import graphlib
 import re
 import runpy
 import shutil
@@ -22,7 +23,7 @@ FORMATS = sorted((ROOT / "tests" / "formats").iterdir())
 # A package may import those on earlier lines.
 LAYERS = [
     {"_version", "core", "vector"},
-    {"environments", "rules"},
+    {"environments", "rules", "words"},
     {"oracles"},
     {"learners", "datasets"},
     {"simulator"},
@@ -81,6 +82,27 @@ def test_imports_point_one_way():
             continue  # It only hands over to the command.
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
         assert not wrong_way(path.read_text(encoding="utf-8"), module), path
+
+
+def require_no_circle(sources):
+    """Among modules by name. Imports inside functions and for types count too."""
+    graph = {}
+    for module, source in sources.items():
+        found = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.ImportFrom)]
+        named = [
+            (f"{node.module}.{alias.name}", node.module) for node in found for alias in node.names
+        ]
+        graph[module] = {inner if inner in sources else outer for inner, outer in named}
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_files_import_each_other_in_a_circle():
+    paths = {
+        ".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in ROOT.glob("cbjax/**/*.py")
+    }
+    require_no_circle({n.removesuffix(".__init__"): p.read_text("utf-8") for n, p in paths.items()})
+    with pytest.raises(graphlib.CycleError):
+        require_no_circle({"a.b": "def f():\n    from a import c", "a.c": "from a.b import f"})
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import xarray as xr
 from cbjax.analysis.claims import Claim
 from cbjax.analysis.fits import Fit
 from cbjax.analysis.intervals import mean_interval
-from cbjax.analysis.points import describe, short_name
 from cbjax.analysis.selection import Selection
+from cbjax.words import cautions as said
+from cbjax.words.names import short_name
 
 _FEWEST_IN_THE_TAIL = 5
 _OPENING_ROUNDS = 32
@@ -24,24 +25,21 @@ def cautions(
     fitted, y = selection.points.iloc[chosen], claim.y
 
     def places(which: np.ndarray) -> str:
-        if which.all():
-            return "at every point"
-        first = describe(fitted[which].iloc[0], selection.along)
-        return f"at {first}" + (f" and {which.sum() - 1} more" if which.sum() > 1 else "")
+        return said.places(fitted[which], len(fitted), selection.along)
 
     fitted_as = f"each rise of {y}" if selection.rate and selection.rate.has_constant else y
     if np.isnan(fit.slope):
-        yield f"no slope: {fitted_as} and x must be positive at every point, and x must vary"
+        yield said.NO_SLOPE.format(y=fitted_as)
     elif np.isnan(fit.low):
-        yield f"no interval: too few seeds, or {fitted_as} is too close to 0"
+        yield said.NO_INTERVAL.format(y=fitted_as)
     if fit.bend is not None:
         yield bend_warning(fit)
     if claim.quantile is not None:
         beyond = results.sizes["seed"] * min(claim.quantile, 1 - claim.quantile)
         if beyond < _FEWEST_IN_THE_TAIL:
-            yield f"only {beyond:.2g} seeds lie beyond the quantile, so its interval is too narrow"
+            yield said.THIN_TAIL.format(beyond=beyond)
     if failed := (results["failed_at"].to_numpy()[selection.points.index] > 0).sum():
-        yield f"failed trials are left out: {failed}"
+        yield said.FAILED.format(count=failed)
     for case, paths in (("worst", selection.worst_over), ("best", selection.best_over)):
         for path in paths:
             grid = selection.points[path]
@@ -50,15 +48,15 @@ def cautions(
             for end, edge in (("lower", grid.min()), ("upper", grid.max())):
                 if (on_edge := (fitted[path] == edge).to_numpy()).any():
                     name = short_name(path)
-                    yield f"the {case} {name} is on the grid's {end} edge {places(on_edge)}"
+                    yield said.EDGE.format(case=case, name=name, end=end, places=places(on_edge))
     if y.endswith("regret") and (saturated := _saturated(results, y, fitted.index)).any():
-        yield f"regret is saturated (the learner barely learns) {places(saturated)}"
+        yield said.SATURATED.format(places=places(saturated))
 
 
 def bend_warning(fit: Fit) -> str:
     """What to say of a fit whose curve bends."""
     before, after = (fit.exponent + excess for excess in fit.bend or ())
-    return f"the curve bends: its slope goes from {before:z.2f} to {after:z.2f}"
+    return said.BEND.format(before=before, after=after)
 
 
 def _saturated(results: xr.Dataset, y: str, rows: pd.Index) -> np.ndarray:

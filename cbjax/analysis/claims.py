@@ -12,7 +12,7 @@ from cbjax.analysis.points import flattened
 from cbjax.analysis.rates import read_rate
 from cbjax.analysis.selection import Selection, rate_sizes, select
 from cbjax.analysis.verdicts import Direction
-from cbjax.core.errors import InputError, unknown
+from cbjax.core.errors import InputError, require_known, unknown
 from cbjax.core.fields import is_real
 
 SEARCH = "search"
@@ -152,9 +152,7 @@ def _from_table(table: Mapping[str, Any]) -> Claim:
     if not isinstance(table, Mapping):
         raise InputError(f"it must be a table, not {table!r}")
     keys = [field.name for field in dataclasses.fields(Claim)]
-    for key in table:
-        if key not in keys:
-            raise unknown("key", key, keys)
+    require_known("key", table, keys)
     if "learner" not in table:
         raise InputError("it needs learner")
     return Claim(**table)

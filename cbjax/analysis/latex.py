@@ -1,17 +1,14 @@
 """Tables for a paper."""
 
-import re
 from collections.abc import Sequence
 
 import pandas as pd
 
 from cbjax.analysis.findings import Finding, claims_table
-from cbjax.analysis.names import Labels, checked_labels
 from cbjax.analysis.runs import Source
 from cbjax.analysis.summaries import summarize
-from cbjax.analysis.tables import is_numbers, readable
-from cbjax.analysis.tex import escaped
-from cbjax.core import InputError
+from cbjax.words.names import Labels, checked_labels
+from cbjax.words.tables import readable, tabular
 
 
 def to_latex(
@@ -31,23 +28,7 @@ def to_latex(
         labels: Your words for learners, paths and headings, such as `{"horizon": "$T$"}`.
         math: Whether text between two `$` is a formula. All other text is escaped.
     """
-    frame = _frame(table)
-    cells, shared = readable(frame, checked_labels(labels), verdict)
-    if cells.empty:
-        raise InputError("the table is empty")
-    numeric = [is_numbers(column) for _, column in cells.items()]
-
-    def line(texts: Sequence[str]) -> str:
-        return " & ".join(escaped(text, math) for text in texts) + r" \\"
-
-    rows = [
-        [re.sub(r"(?<!e)-", "−", text) if is_number else text for text, is_number in pairs]
-        for pairs in (zip(row, numeric, strict=True) for row in cells.itertuples(index=False))
-    ]
-    lines = [f"% {escaped(shared, math)}"] * bool(shared)
-    lines += [rf"\begin{{tabular}}{{{''.join('lr'[is_number] for is_number in numeric)}}}"]
-    lines += [r"\toprule", line(list(cells)), r"\midrule", *map(line, rows), r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
+    return tabular(readable(_frame(table), checked_labels(labels), verdict), math)
 
 
 def _frame(table: object) -> pd.DataFrame:

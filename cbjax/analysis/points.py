@@ -59,11 +59,6 @@ def final_bound(results: xr.Dataset) -> np.ndarray:
     return results["bound"].to_numpy()[:, -1].astype(float)
 
 
-def is_learners(path: str) -> bool:
-    """Whether a swept path is a learner's setting, as opposed to part of the task."""
-    return path.startswith("learner")
-
-
 def groups(points: pd.DataFrame, paths: Iterable[str]) -> list[pd.DataFrame]:
     """The points split by their values of these paths, in order of first appearance."""
     keys = list(paths)
@@ -82,23 +77,3 @@ def varying(points: pd.DataFrame, within: Iterable[str] = ()) -> list[str]:
         if path not in fixed and len(points.drop_duplicates([*fixed, path])) > cells
     ]
     return [path for path in paths if path != "num_actions" or "env.num_actions" not in points]
-
-
-def describe(point: pd.Series, paths: Iterable[str]) -> str:
-    """A point's values of these paths, such as "gamma = 10, env.gap = 0.1"."""
-    values = [(short_name(path), point[path]) for path in paths]
-    return ", ".join(
-        f"{name} = {value if isinstance(value, str) else number(value)}"
-        for name, value in values
-        if not pd.isna(value) and value != ""
-    )
-
-
-def short_name(path: str) -> str:
-    """A path without its leading "learners.NAME.", or a run's "learner."."""
-    return path.split(".", 2)[-1] if path.startswith("learners.") else path.removeprefix("learner.")
-
-
-def number(value: float) -> str:
-    """A number in a label: whole ones in full, others to four digits."""
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e10 else f"{value:.4g}"

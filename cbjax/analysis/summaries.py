@@ -7,16 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from cbjax.analysis.intervals import mean_interval
-from cbjax.analysis.points import (
-    at_horizon,
-    describe,
-    final_bound,
-    groups,
-    is_learners,
-    point_table,
-)
+from cbjax.analysis.points import at_horizon, final_bound, groups, point_table
 from cbjax.analysis.runs import Source, as_results
 from cbjax.analysis.violations import violations
+from cbjax.words.names import describe, is_learners
 
 
 def summarize(results: Source) -> pd.DataFrame:

@@ -6,7 +6,9 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from cbjax.analysis.intervals import mean_error
-from cbjax.analysis.points import describe, number, point_table, varying
+from cbjax.analysis.points import point_table, varying
+from cbjax.words.cautions import violation
+from cbjax.words.names import describe
 
 FALSE_ALARMS = 0.01
 """The chance that anything is flagged when every bound is met exactly."""
@@ -53,11 +55,7 @@ def violation_warnings(results: xr.Dataset, found: pd.DataFrame) -> dict[str, st
     points, sentences = point_table(results), {}
     for learner, rows in found.groupby(points["learner"], sort=False):
         worst = (rows["regret"] / rows["bound"].abs()).idxmax()
-        round, regret, bound = map(number, rows.loc[worst])
         place = describe(points.loc[worst], varying(points[points["learner"] == learner]))
-        others = f", and at {len(rows) - 1} more of its points" if len(rows) > 1 else ""
-        sentences[str(learner)] = (
-            f"the bound is violated: mean regret is {regret} against a bound of {bound} after "
-            f"round {round}{f' at {place}' if place else ''}{others}"
-        )
+        round, regret, bound = rows.loc[worst]
+        sentences[str(learner)] = violation(round, regret, bound, place, len(rows) - 1)
     return sentences

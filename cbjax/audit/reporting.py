@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cbjax.analysis.leaders import listed_in_words
 from cbjax.audit import words
 from cbjax.audit.exhibits import Exhibit
 from cbjax.audit.explanation import explain
@@ -15,6 +14,7 @@ from cbjax.audit.results import Audit, Case
 from cbjax.report import Picture, Report, Section, Verbatim
 from cbjax.report.parts import Part
 from cbjax.search.families import FAMILIES
+from cbjax.words.amounts import listed_in_words
 
 FILES = "audit.csv", "sizes.csv", "audit.png", "report.html"
 

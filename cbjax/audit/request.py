@@ -8,7 +8,7 @@ import numpy as np
 
 from cbjax.analysis.rates import read_rate
 from cbjax.core import InputError
-from cbjax.core.errors import unknown
+from cbjax.core.errors import require_known, unknown
 from cbjax.core.fields import is_real
 from cbjax.search.families import FAMILIES, spaces
 from cbjax.search.hunts import checked_budget
@@ -72,9 +72,7 @@ def make_request(
 ) -> Request:
     """The request. `sizes` has a number, a list for x, or None for the default."""
     families = [families] if isinstance(families, str) else list(families or FAMILIES)
-    for family in families:
-        if family not in FAMILIES:
-            raise unknown("family", family, FAMILIES)
+    require_known("family", families, FAMILIES)
     if x not in RANGES:
         raise unknown("x", x, RANGES)
     given = {name: _listed(value) for name, value in sizes.items() if value is not None}

@@ -15,7 +15,8 @@ from cbjax.audit.learners import Learners, read_learners, setting_of
 from cbjax.audit.request import EPSILON, SEEDS, SYMBOLS, Request, make_request, with_epsilon
 from cbjax.audit.results import Audit, Case, Hardest, audit_table, sizes_table, slope_of
 from cbjax.core import Environment, InputError, Learner
-from cbjax.core.errors import unknown
+from cbjax.core.errors import require_known
+from cbjax.core.store import Store
 from cbjax.core.terminal import progress_bar
 from cbjax.report import OutputFolder, Report
 from cbjax.report.files import file_names
@@ -89,7 +90,7 @@ def audit(
     learners, table = read_learners(source)
     dtype = checks.float_type(table.get("dtype", "float32"))
     engine = checks.engine_name(request.engine or table.get("engine", "auto"))
-    arena = Arena(dtype, engine, out and out / _STORE)
+    arena = Arena(dtype, engine, None if out is None else Store(out / _STORE))
     hunts, skipped = _plan(learners, request, arena)
     if out is None or not writes:
         on_start()
@@ -173,8 +174,7 @@ def search(
         hunts = [Hunt(learner, [rung], **options)]
     elif isinstance(family, str) and over is None:
         allowed = [field.name for field in dataclasses.fields(Sizes)]
-        for name in sizes.keys() - allowed:
-            raise unknown("size", name, allowed)
+        require_known("size", sizes, allowed)
         epsilon = sizes.pop("epsilon", EPSILON)
         ladder = [with_epsilon(Sizes(horizon=horizon, **sizes), epsilon)]
         hunts = family_hunts(learner, family, ladder, arena, **options)

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cbjax.analysis.intervals import mean_interval
-from cbjax.analysis.points import number
 from cbjax.audit.request import SYMBOLS, Request
 from cbjax.audit.results import Audit, Case
-from cbjax.report.verdicts import interval
+from cbjax.words.amounts import interval, number
 
 CAVEAT = "A search can refute a rate or a bound, and never prove one: harder instances may exist."
 NEARLY_LINEAR = 0.8

@@ -12,7 +12,7 @@ import jax
 from cbjax.benchmark import cases, commands, peers, timing, workloads
 from cbjax.cli.process import run_command
 from cbjax.core import InputError
-from cbjax.core.errors import unknown
+from cbjax.core.errors import require_known
 from cbjax.core.terminal import say, say_table
 from cbjax.simulator.workers import tune_cpu
 
@@ -103,9 +103,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m cbjax.benchmark", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default all")
     parts = parser.parse_args().parts or PARTS
-    for part in parts:
-        if part not in PARTS:
-            raise unknown("part", part, PARTS)
+    require_known("part", parts, PARTS)
     if platform.system() != "Linux":
         raise InputError("the benchmark pins itself to cores, which needs Linux")
     tune_cpu()

@@ -5,6 +5,7 @@ Nothing slow is imported before the subcommand is known, so that `cbjax --help` 
 
 import argparse
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -63,6 +64,10 @@ def parse(name: str, words: Sequence[str]) -> argparse.Namespace:
     for word in words:
         if any("\ud800" <= character <= "\udfff" for character in word):
             command.error(f"{word!r} is not UTF-8, so no report could name it. Rename it")
+    # Before Python 3.14, argparse takes -1e3 for a flag, unless a space comes first.
+    words = [
+        f" {word}" if re.fullmatch(r"-[\d.]+e[-+]?\d+", word, re.I) else word for word in words
+    ]
     return command.parse_args(words, argparse.Namespace(refuse=command.error))
 
 

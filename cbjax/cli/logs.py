@@ -4,21 +4,22 @@ import argparse
 import re
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cbjax import logs, policy
+from cbjax.cli import data_flags
 from cbjax.cli.flags import add_saving_flags, folder_name
 from cbjax.core import InputError, Learner
 from cbjax.core.errors import unknown
 from cbjax.core.terminal import say
-from cbjax.datasets import flags
 from cbjax.learners.baselines import Constant
 from cbjax.learners.entrants import entrants
-from cbjax.logs.options import OPTIONS
+from cbjax.logs import Evaluation, Log, reporting
+from cbjax.logs.evaluation import check_options
+from cbjax.logs.log import OPTIONS
+from cbjax.policy.storage import require_replaceable
 from cbjax.report import OutputFolder, show
 from cbjax.report.printing import paragraph
-
-if TYPE_CHECKING:
-    from cbjax.logs import Evaluation, Log
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -48,17 +49,13 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     add("--seeds", metavar="N", type=int, help="replays of each (default: 16, or 6 if it is slow)")
     add("--clip", metavar="W", type=float, help="add estimates with the weights clipped to W")
     add_saving_flags(command)
-    flags.add_flags(command, OPTIONS)
+    data_flags.add_flags(command, OPTIONS)
 
 
 def run(given: argparse.Namespace) -> int:
     began = time.perf_counter()
     if given.save_row and not given.save:
         given.refuse("--save-row goes with --save FILE")
-    from cbjax import logs, policy
-    from cbjax.logs import reporting
-    from cbjax.logs.evaluation import check_options
-    from cbjax.policy.storage import require_replaceable
 
     names = given.learners and [n for n in ",".join(given.learners).split(",") if n != "none"]
     check_options(names, given.seeds, given.clip)
@@ -75,7 +72,7 @@ def run(given: argparse.Namespace) -> int:
         propensity=given.propensity,
         fixed_propensities=given.fixed_propensities and _declared(given.fixed_propensities),
         estimate_propensities=given.estimate_propensities,
-        **flags.options_from(given, OPTIONS),
+        **data_flags.options_from(given, OPTIONS),
     )
     if given.save_row and given.save_row not in _saveable(log):
         raise unknown("row to save", given.save_row, _saveable(log))
@@ -110,13 +107,12 @@ def _declared(words: list[str]) -> Any:
     return chances
 
 
-def _saveable(log: "Log") -> dict[str, Learner]:
+def _saveable(log: Log) -> dict[str, Learner]:
     constants = {f"always {name}": Constant(action=i) for i, name in enumerate(log.action_names)}
     return {name: entrant.learner for name, entrant in entrants().items()} | constants
 
 
-def _save(log: "Log", found: "Evaluation", name: str | None, path: Path) -> bool:
-    from cbjax import logs
+def _save(log: Log, found: Evaluation, name: str | None, path: Path) -> bool:
 
     learners = _saveable(log)
     if name is None and found.best not in learners:

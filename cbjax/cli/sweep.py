@@ -9,15 +9,18 @@ import time
 from pathlib import Path
 from typing import Any
 
+from cbjax.cli import data_flags
 from cbjax.cli.flags import add_saving_flags, folder_name
 from cbjax.core.terminal import say
-from cbjax.datasets import flags
 from cbjax.report import show
 from cbjax.report.printing import paragraph
 from cbjax.simulator.checks import ENGINES
 from cbjax.sweep import catalog, conditions, estimate, listing, spec
 from cbjax.sweep.comparison import Comparison, comparison
-from cbjax.sweep.runner import Job, open_job
+from cbjax.sweep.job import Job, open_job
+from cbjax.sweep.runner import finish
+from cbjax.sweep.searches import Searches
+from cbjax.sweep.tuning import Tuning
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -34,7 +37,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     add("--shard", metavar="I/N", type=_shard, help="run only part I of N, counting from 0")
     add("--scheduler", metavar="ADDRESS", help="hand the work to a Dask cluster")
     add("--list", nargs="?", const="", metavar="KIND", help="list kinds, settings and sweeps")
-    flags.add_flags(command)
+    data_flags.add_flags(command)
     add = command.add_argument_group("how the learners are taught, with --data").add_argument
     add("--delay", metavar="N", type=float, help="each loss arrives so many rounds late")
     add("--random-delay", metavar="MEAN", type=float, help="and a geometric time later still")
@@ -54,18 +57,17 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.list is not None:
         say("\n".join(listing.lines(arguments.list)))
         return 0
-    options = flags.options_from(arguments)
+    options = data_flags.options_from(arguments)
     if [arguments.file, arguments.data, arguments.openml, arguments.builtin].count(None) != 3:
         arguments.refuse(
             "give either a sweep file or --data FILE (or --openml ID, or --builtin NAME)"
         )
-    for name in options if arguments.file is not None else ():
-        arguments.refuse(f"{flags.flag(name)} goes with --data; in a sweep file, set {name} in env")
-    for name in flags.options_from(arguments, conditions.OPTIONS) if arguments.file else ():
-        place = "on a learner or its oracle" if name == "forgetting" else "in feedback"
-        arguments.refuse(
-            f"{flags.flag(name)} goes with --data; in a sweep file, set {name} {place}"
-        )
+    taught = data_flags.options_from(arguments, conditions.OPTIONS)
+    if arguments.file is not None and (name := next(iter(options | taught), None)):
+        place = "in feedback" if name in taught else "in env"
+        place = "on a learner or its oracle" if name == "forgetting" else place
+        flag = data_flags.flag(name)
+        arguments.refuse(f"{flag} goes with --data; in a sweep file, set {name} {place}")
     if arguments.save and arguments.file is not None:
         arguments.refuse("--save goes with --data; for another learner, use cbjax.policy.train")
     if arguments.save_row and not arguments.save:
@@ -74,9 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.refuse("--out DIR is required")
 
     if arguments.file is None:
-        source = comparison(
-            arguments.data, **options, **flags.options_from(arguments, conditions.OPTIONS)
-        )
+        source = comparison(arguments.data, **options, **taught)
         return _sweep(source, arguments.out, arguments, began)
     status = _sweep(arguments.file, arguments.out, arguments, began)
     for subfolder, name in catalog.parts(arguments.file).items():
@@ -101,8 +101,14 @@ def _sweep(
             compared.require_saveable(arguments.save, arguments.save_row, out)
     with contextlib.ExitStack() as stack:
         out = out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        is_sharded = arguments.shard is not None
-        opened = open_job(sweep, out, arguments.scheduler, True, compared, True, is_sharded)
+        opened = open_job(
+            sweep,
+            out,
+            comparison=compared,
+            scheduler=arguments.scheduler,
+            progress=True,
+            is_sharded=arguments.shard is not None,
+        )
         job = stack.enter_context(opened)
         if arguments.dry_run:
             return _dry_run(job, arguments.shard or (0, 1))
@@ -110,12 +116,12 @@ def _sweep(
 
 
 def _dry_run(job: Job, shard: tuple[int, int]) -> int:
-    tiles = job.plan.remaining(job.stored(), shard)
+    tiles = job.plan.remaining(job.stored(job.plan), shard)
     say("\n".join(estimate.describe(job.plan, tiles)))
-    if job.searches is not None:
-        say(f"search:   {job.searches.rounds:,} rounds before those, on this machine")
-    if job.tuning is not None:
-        tiles += (trials := job.tuning.remaining(job.store))
+    if isinstance(job.choice, Searches):
+        say(f"search:   {job.choice.rounds:,} rounds before those, on this machine")
+    if isinstance(job.choice, Tuning):
+        tiles += (trials := job.choice.remaining(job.store))
         say(f"tuning:   {sum(tile.size for tile in trials):,} trials before those")
     for line in job.comparison.left_out if job.comparison else ():
         say(line)
@@ -126,24 +132,28 @@ def _dry_run(job: Job, shard: tuple[int, int]) -> int:
 
 def _run(job: Job, arguments: argparse.Namespace, began: float) -> int:
     # Shards play side by side, and the last to end writes the outputs.
-    played = job.play(arguments.shard) if arguments.shard else 0
+    played = job.play(arguments.shard) if arguments.shard else None
     with job.folder:
-        if arguments.shard is None:
+        if played is None:
             played = job.play()
-        elif missing := int((~job.stored()).sum()):
-            say(f"Ran {played:,} trials. {missing:,} remain for the other shards.")
+        elif missing := int((~job.stored(played.plan)).sum()):
+            say(f"Ran {played.trials:,} trials. {missing:,} remain for the other shards.")
             return 0
-        finished = job.finish()
+        finished = finish(job, played)
         job.folder.write(report := finished.report())
 
-    status, reused = show(report, arguments.strict), finished.results["failed_at"].size - played
+    status = show(report, arguments.strict)
+    reused, seconds = (
+        finished.results["failed_at"].size - played.trials,
+        time.perf_counter() - began,
+    )
     say()
     paragraph(
-        f"Ran {played:,} trials and reused {reused:,} in {time.perf_counter() - began:.1f} s "
-        f"({job.play_seconds:.1f} s compiling and simulating). Results are in {job.folder.path}"
+        f"Ran {played.trials:,} trials and reused {reused:,} in {seconds:.1f} s "
+        f"({played.seconds:.1f} s compiling and simulating). Results are in {job.folder.path}"
     )
     if arguments.save and finished.answer is not None:
         name = arguments.save_row or finished.answer.winner
-        finished.answer.comparison.save(name, job.plan.sweep, arguments.save)
+        finished.answer.comparison.save(name, played.plan.sweep, arguments.save)
         say(f"Saved {name} as {arguments.save}.")
     return status

@@ -1,7 +1,7 @@
 """The one exception that means "the input is wrong", as opposed to "cbjax is wrong"."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -14,3 +14,10 @@ def unknown(what: str, name: object, allowed: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name).strip().lower(), allowed, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"unknown {what} {name!r}.{hint} Allowed: {', '.join(allowed) or 'none'}")
+
+
+def require_known(what: str, names: Iterable[str], allowed: Collection[str]) -> None:
+    """Refuse the first of these names that is not allowed."""
+    for name in names:
+        if name not in allowed:
+            raise unknown(what, name, allowed)

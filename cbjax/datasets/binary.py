@@ -16,7 +16,8 @@ from cbjax.core import InputError
 from cbjax.datasets import limits
 from cbjax.datasets.cells import spelt
 from cbjax.datasets.rows import table_of
-from cbjax.datasets.table import Layout, Table, listing
+from cbjax.datasets.table import Layout, Table
+from cbjax.words.amounts import listing
 
 _BATCH_BYTES = 2**24
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')

@@ -8,14 +8,15 @@ from cbjax.core import InputError
 from cbjax.datasets.cells import Cells
 from cbjax.datasets.events import event_columns, read_offers
 from cbjax.datasets.features import fit_features
-from cbjax.datasets.file import DatasetFile
 from cbjax.datasets.loaded import Loaded
-from cbjax.datasets.table import Table, counted, listing
+from cbjax.datasets.options import Options
+from cbjax.datasets.table import Table
 from cbjax.datasets.targets import Units, checked_range, read_outcomes, spanned
 from cbjax.environments.candidates import MOST_NAMES, MOST_PRODUCTS, Candidates
+from cbjax.words.amounts import counted, listing
 
 
-def prepare_candidates(table: Table, source: str, options: DatasetFile) -> Loaded:
+def prepare_candidates(table: Table, source: str, options: Options) -> Loaded:
     """Group the rows into events, and encode the features and the outcomes."""
     event, action, outcome, cost = _columns(table, options)
     cells = Cells(table, options.categorical)
@@ -68,7 +69,7 @@ def prepare_candidates(table: Table, source: str, options: DatasetFile) -> Loade
     return dataclasses.replace(loaded, _rescaled=rescaled)
 
 
-def _columns(table: Table, options: DatasetFile) -> tuple[str, str | None, str, str | None]:
+def _columns(table: Table, options: Options) -> tuple[str, str | None, str, str | None]:
     """The columns of the event, the action, the outcome and the cost."""
     if options.event is None:
         raise InputError(

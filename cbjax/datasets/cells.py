@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cbjax.core import InputError
-from cbjax.datasets.file import Decimal
+from cbjax.datasets.options import Decimal
 from cbjax.datasets.table import TEXT, Table
 
 _EMPTY = ("", "?")

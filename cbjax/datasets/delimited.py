@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from cbjax.core import InputError
 from cbjax.datasets.limits import require_size
 from cbjax.datasets.rows import Row, table_of
-from cbjax.datasets.table import Layout, Table, counted
+from cbjax.datasets.table import Layout, Table
 from cbjax.datasets.text import Text
+from cbjax.words.amounts import counted
 
 # Commas come last because they are also decimal marks in files that use the others.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cbjax.datasets.cells import Categories, Cells
-from cbjax.datasets.file import Decimal
 from cbjax.datasets.limits import require_size
+from cbjax.datasets.options import Decimal
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

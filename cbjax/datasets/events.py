@@ -6,8 +6,8 @@ import pandas as pd
 from cbjax.core import InputError
 from cbjax.datasets.cells import Categories, Cells
 from cbjax.datasets.limits import MAX_CELLS, MAX_NAMED_ACTIONS
-from cbjax.datasets.table import counted
 from cbjax.datasets.targets import read_classes
+from cbjax.words.amounts import counted
 
 
 def read_offers(

@@ -11,7 +11,8 @@ import pandas as pd
 from cbjax.datasets.cells import Categories, Cells
 from cbjax.datasets.encoders import Encoder, Indicators, ZScore, assemble
 from cbjax.datasets.preparation import Preparation
-from cbjax.datasets.table import ROW_NAMES, counted, listing
+from cbjax.datasets.table import ROW_NAMES
+from cbjax.words.amounts import counted, listing
 
 _MAX_LEVELS = 100
 """A text column has at most this many indicators: the rarest values share the last one."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from cbjax.core import InputError
 from cbjax.datasets.binary import read_parquet, read_workbook
 from cbjax.datasets.delimited import read_delimited
-from cbjax.datasets.file import Format
 from cbjax.datasets.libsvm import read_libsvm
+from cbjax.datasets.options import Format
 from cbjax.datasets.table import Layout, Table
 from cbjax.datasets.text import Text, uncompressed_name
 from cbjax.datasets.weka import read_arff

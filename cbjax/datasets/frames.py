@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from cbjax.core import InputError
-from cbjax.datasets.file import DatasetFile
 from cbjax.datasets.loaded import Loaded
+from cbjax.datasets.options import Options
 from cbjax.datasets.prepare import prepare
 from cbjax.datasets.table import Layout, Table, as_frame
 from cbjax.datasets.targets import checked_range
@@ -69,10 +69,10 @@ def from_arrays(
     return prepare(table, "arrays", _options(value_range, lists, order=order))
 
 
-def _options(value_range: Any, lists: dict[str, Any], **options: Any) -> DatasetFile:
+def _options(value_range: Any, lists: dict[str, Any], **options: Any) -> Options:
     """The options, from any kind of sequence: a frame's `columns`, say."""
     options |= {
         key: names if isinstance(names, str) else tuple(names) for key, names in lists.items()
     }
     pair = None if value_range is None else checked_range(value_range)
-    return DatasetFile(value_range=pair, **options)
+    return Options(value_range=pair, **options)

@@ -17,9 +17,9 @@ class Loaded:
     """How it was read: rows, features, classes, and what was skipped, filled or dropped."""
     action_names: tuple[str, ...] = dataclasses.field(repr=False)
     feature_names: tuple[str, ...] = dataclasses.field(repr=False)
-    preparation: Preparation | None = dataclasses.field(default=None, repr=False)
+    preparation: Preparation = dataclasses.field(repr=False)
     """Turns new rows into the features that these rows have."""
-    units: Units = dataclasses.field(default_factory=Units, repr=False)
+    units: Units = dataclasses.field(repr=False)
     """Whether the outcomes were labels, losses or rewards, and their range."""
     _rescaled: "Loaded | None" = dataclasses.field(default=None, repr=False)
 

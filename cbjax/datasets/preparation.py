@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cbjax.core import InputError
-from cbjax.core.errors import unknown
+from cbjax.core.errors import require_known
 from cbjax.datasets.cells import Cells
 from cbjax.datasets.encoders import Encoder, Indicators, ZScore, assemble
-from cbjax.datasets.file import READING, DatasetFile
+from cbjax.datasets.options import READING, Options
 from cbjax.datasets.sources import reading
-from cbjax.datasets.table import Layout, Table, as_frame, counted, listing
+from cbjax.datasets.table import Layout, Table, as_frame
+from cbjax.words.amounts import counted, listing
 
 _VERSION = 1
 _KINDS: dict[str, type] = {"z_score": ZScore, "indicators": Indicators}
@@ -46,8 +47,7 @@ class Preparation:
         `rows` is a DataFrame, one row as a dict or Series, or a file's path; or an array, if the
         fitted columns had no names. A file is read as the fitted one was, except for `options`.
         """
-        for name in options.keys() - READING:
-            raise unknown("option for reading", name, READING)
+        require_known("option for reading", options, READING)
         if not isinstance(rows, str | Path):
             table = self._table_of(rows)
             table.layout = dataclasses.replace(table.layout, decimal=options.get("decimal"))
@@ -59,7 +59,7 @@ class Preparation:
             decimal=None,  # Each column has its own on record.
             positions=(),
         )
-        source = DatasetFile(path=rows, **options)
+        source = Options(path=rows, **options)
         with reading(source, dataclasses.replace(like, **options)) as (table, _):
             return self._apply(table)
 
@@ -78,7 +78,7 @@ class Preparation:
             columns = [dict(column) for column in values["columns"]]
             encoders = tuple(_built(_KINDS[column.pop("kind")], column) for column in columns)
             layout = _built(Layout, values["layout"])
-            DatasetFile(**{name: getattr(layout, name) for name in READING})
+            Options(**{name: getattr(layout, name) for name in READING})
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"cannot read the preparation of features: {error}") from error
         return cls(encoders, layout)

@@ -8,17 +8,18 @@ from cbjax.core import InputError
 from cbjax.datasets.candidates import prepare_candidates
 from cbjax.datasets.cells import Cells
 from cbjax.datasets.features import fit_features
-from cbjax.datasets.file import CANDIDATES, DatasetFile
 from cbjax.datasets.limits import require_size
 from cbjax.datasets.loaded import Loaded
-from cbjax.datasets.table import Table, counted, listing
+from cbjax.datasets.options import CANDIDATES, Options
+from cbjax.datasets.table import Table
 from cbjax.datasets.targets import Units, checked_range, read_classes, read_losses, spanned
 from cbjax.environments.dataset import Dataset, LossTable
+from cbjax.words.amounts import counted, listing
 
 _LABEL_NAMES = ("label", "class", "target")
 
 
-def prepare(table: Table, source: str, options: DatasetFile) -> Loaded:
+def prepare(table: Table, source: str, options: Options) -> Loaded:
     """Split the columns into targets and features, and encode both."""
     rows, columns = table.frame.shape
     require_size(rows, columns)

@@ -12,7 +12,8 @@ import pyarrow as pa
 from cbjax.core import InputError
 from cbjax.datasets.cells import is_number, is_word
 from cbjax.datasets.limits import require_size
-from cbjax.datasets.table import ROW_NAMES, TEXT, Layout, Table, counted, listing
+from cbjax.datasets.table import ROW_NAMES, TEXT, Layout, Table
+from cbjax.words.amounts import counted, listing
 
 Row = tuple[int, list[str]]
 """A line's number and the cells on it."""

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cbjax.core import InputError
-from cbjax.datasets.file import READING, Builtin, DatasetFile
 from cbjax.datasets.formats import read_file
-from cbjax.datasets.table import Layout, Table, as_frame, listing
+from cbjax.datasets.options import READING, Builtin, Options
+from cbjax.datasets.table import Layout, Table, as_frame
+from cbjax.words.amounts import listing
 
 
 @contextlib.contextmanager
-def reading(options: DatasetFile, like: Layout | None = None) -> Generator[tuple[Table, str]]:
+def reading(options: Options, like: Layout | None = None) -> Generator[tuple[Table, str]]:
     """The source's table and name. Every refusal, in the caller's block too, starts with that name.
 
     With `like`, a file is read in that layout and not by the reading options.
@@ -38,7 +39,7 @@ def reading(options: DatasetFile, like: Layout | None = None) -> Generator[tuple
         raise InputError(f"{source}: {error}") from error.__cause__
 
 
-def _read_openml(data_id: int, options: DatasetFile) -> Table:
+def _read_openml(data_id: int, options: Options) -> Table:
     """A dataset from openml.org, which scikit-learn downloads once and keeps."""
     from sklearn.datasets import fetch_openml
 

@@ -12,8 +12,9 @@ import pandas as pd
 import scipy.sparse
 
 from cbjax.core import InputError
-from cbjax.datasets.file import Decimal, Format
 from cbjax.datasets.limits import require_size
+from cbjax.datasets.options import Decimal, Format
+from cbjax.words.amounts import listing
 
 TEXT = pd.StringDtype("pyarrow")
 ROW_NAMES = "row names"
@@ -118,15 +119,3 @@ def as_frame(values: Any, what: str) -> pd.DataFrame:
     elif not isinstance(values, list | pd.DataFrame | pd.Series):
         values = np.asarray(values)
     return pd.DataFrame(values).reset_index(drop=True)
-
-
-def listing(items: Iterable[str], most: int = 8) -> str:
-    """Some of the items, on one line and without control characters."""
-    shown = [item if item.isprintable() and len(item) < 60 else repr(item[:60]) for item in items]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """Such as "1 row" and "1,200 rows"."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

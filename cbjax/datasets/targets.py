@@ -12,7 +12,7 @@ import numpy as np
 from cbjax.core import InputError
 from cbjax.datasets.cells import Categories, Cells
 from cbjax.datasets.limits import MAX_ACTIONS, MAX_NAMED_ACTIONS
-from cbjax.datasets.table import counted, listing
+from cbjax.words.amounts import counted, listing
 
 _FEW_CLASSES = 10
 _MANY_NUMERIC_CLASSES = 20

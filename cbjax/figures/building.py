@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from cbjax.core.errors import InputError, unknown
+from cbjax.core.errors import InputError, require_known
 from cbjax.figures import coverage, every_learner, examples, one_round, tuning
 from cbjax.figures.checks import read_checks
 from cbjax.figures.page import render_page
@@ -67,9 +67,7 @@ def build(
     Each figure is written as soon as it is ready. The report has the faults that they show.
     """
     known = recipes()
-    for name in names:
-        if name not in known:
-            raise unknown("figure", name, known)
+    require_known("figure", names, known)
     names = names or [name for name in known if known[name].is_default]
     out = out or (Path("results/quick") if quick else _OUT)
     is_usual = out.resolve() == _OUT.resolve()

@@ -7,7 +7,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from cbjax.analysis.margins import Gain, margin
+from cbjax.analysis.margins import margin
+from cbjax.analysis.ranking import Gain
 from cbjax.logs.estimators import Estimate, effective_rows
 from cbjax.logs.log import Log, expected_rounds
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbjax.analysis.margins import Figures
 from cbjax.core import InputError, Learner, Oracle
 from cbjax.core.errors import unknown
 from cbjax.core.fields import is_real
@@ -27,6 +26,7 @@ from cbjax.settings.plug_ins import blaming
 from cbjax.simulator import workers
 from cbjax.simulator.checks import whole_number
 from cbjax.simulator.program import MAX_TRIAL_BYTES
+from cbjax.words.amounts import Figures
 
 _FEWEST_SEEDS = 6
 _USUAL_WORK, _MOST_WORK = 5e9, 2e11  # For one learner: about a second, and a minute.

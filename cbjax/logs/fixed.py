@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cbjax.core import InputError
-from cbjax.datasets.table import listing
 from cbjax.logs import estimators
 from cbjax.logs.contenders import Contender, Kind, widened
 from cbjax.logs.estimators import Estimate
 from cbjax.logs.log import Log
 from cbjax.policy.trained import Policy, digest, probabilities_of
+from cbjax.words.amounts import listing
 
 
 class Given(NamedTuple):

@@ -10,19 +10,22 @@ import numpy as np
 import pandas as pd
 
 from cbjax.core import InputError, Problem, Shared
-from cbjax.core.errors import unknown
+from cbjax.core.errors import require_known
 from cbjax.datasets.cells import Cells
 from cbjax.datasets.features import fit_features
-from cbjax.datasets.file import DatasetFile, source_options
 from cbjax.datasets.limits import MAX_CELLS, require_size
+from cbjax.datasets.options import READING, Options, source_options
 from cbjax.datasets.preparation import Preparation
 from cbjax.datasets.sources import reading
-from cbjax.datasets.table import Table, counted, listing
+from cbjax.datasets.table import Table
 from cbjax.datasets.targets import Units, checked_range, read_classes
 from cbjax.environments.dataset import Order
 from cbjax.logs import propensities
-from cbjax.logs.options import OPTIONS
 from cbjax.policy.stepping import shared
+from cbjax.words.amounts import counted, listing
+
+OPTIONS = ("value_range", "drop", "categorical", "order", *READING)
+"""The options of a dataset that apply to a log."""
 
 _LARGEST = 1e30  # Fourth powers of reward/propensity must stay finite.
 
@@ -93,23 +96,22 @@ def load(
         options: `drop`, `categorical`, `order`, `value_range`, and how to read a file, as for
             `datasets.load`. The range is only checked.
     """
-    for name in options.keys() - OPTIONS:
-        raise unknown("option for a log", name, OPTIONS)
+    require_known("option for a log", options, OPTIONS)
     if (propensity is not None) + (fixed_propensities is not None) + estimate_propensities != 1:
         raise InputError(
             "give exactly one of propensity, fixed_propensities and estimate_propensities"
         )
     if isinstance(source, pd.DataFrame):
-        file, opened = DatasetFile(**options), contextlib.nullcontext((Table(source), "frame"))
+        file, opened = Options(**options), contextlib.nullcontext((Table(source), "frame"))
     elif isinstance(source, str | Path):
-        opened = reading(file := DatasetFile(**source_options(str(source)), **options))
+        opened = reading(file := Options(**source_options(str(source)), **options))
     else:
         raise InputError(f"a log is a DataFrame or a file's path, got {type(source).__name__}")
     with opened as (table, name):
         return _prepare(table, name, file, (action, reward, propensity), fixed_propensities)
 
 
-def _prepare(table: Table, source: str, options: DatasetFile, named: Any, fixed: Any) -> Log:
+def _prepare(table: Table, source: str, options: Options, named: Any, fixed: Any) -> Log:
     rows, columns = table.frame.shape
     require_size(rows, columns)
     if rows < 2:

@@ -9,7 +9,7 @@ import numpy as np
 from cbjax.core import InputError
 from cbjax.core.fields import is_real
 from cbjax.datasets.cells import Cells
-from cbjax.datasets.table import counted, listing
+from cbjax.words.amounts import counted, listing
 
 _SMALLEST = 1e-30  # Fourth powers of reward/propensity must stay finite.
 _FOLDS = 3

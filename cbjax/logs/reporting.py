@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from cbjax.analysis.points import number
 from cbjax.logs import words
 from cbjax.logs.evaluation import Evaluation
 from cbjax.logs.log import Log
 from cbjax.report import Report, Section, comparing
+from cbjax.words.amounts import number
 
 FILES = *comparing.FILES, "estimates.csv"
 

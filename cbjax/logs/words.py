@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from cbjax.analysis.margins import Figures
-from cbjax.datasets.table import counted, listing
 from cbjax.logs.contenders import FEW_REWARDS, FEW_ROWS, Contender
 from cbjax.logs.log import units_of
 from cbjax.logs.standings import Standings
+from cbjax.words.amounts import Figures, counted, listing
 
 METHOD = (
     "A fixed policy's value is its snips estimate. A learner's is its mean reward in a replay, "

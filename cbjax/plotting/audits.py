@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from cbjax.analysis.names import Labels, heading
 from cbjax.plotting.axes import log_scale
 from cbjax.plotting.canvas import (
     Key,
@@ -22,6 +21,7 @@ from cbjax.plotting.canvas import (
 )
 from cbjax.plotting.text import Words
 from cbjax.plotting.theme import COLUMN, GREY, series, style
+from cbjax.words.names import Labels, heading
 
 _FAMILIES = "tables", "linear", "misspecified", "adversary"
 _MOST_CURVES = 4  # More learners than this are shown as a table of colours.

@@ -16,11 +16,11 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
-from cbjax.analysis.names import heading
 from cbjax.core import InputError
 from cbjax.core.fields import is_real
 from cbjax.plotting.text import Words, add_fallbacks
 from cbjax.plotting.theme import GREY, save, style
+from cbjax.words.names import heading
 
 Size = tuple[float, float]
 """Width and height in inches."""

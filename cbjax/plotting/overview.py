@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cbjax.analysis import mean_interval, summarize
-from cbjax.analysis.names import Labels, heading, settings_text
-from cbjax.analysis.points import groups, is_learners, point_table, short_name, varying
+from cbjax.analysis.points import groups, point_table, varying
 from cbjax.analysis.runs import Source, as_results
 from cbjax.core.errors import InputError, unknown
 from cbjax.plotting.axes import band, log_scale
 from cbjax.plotting.canvas import Key, Size, drawing, finished, legend_inside, panels, with_bound
 from cbjax.plotting.text import Words
 from cbjax.plotting.theme import COLUMN, series
+from cbjax.words.names import Labels, heading, is_learners, settings_text, short_name
 
 _MOST_LINES = 8  # Beyond this, a panel shows one line per learner.
 _MOST_LEARNERS = 24

@@ -13,12 +13,12 @@ from matplotlib.patches import Patch
 
 from cbjax.analysis import ALLOWANCE, Finding
 from cbjax.analysis.findings import x_falls
-from cbjax.analysis.names import Labels, heading
 from cbjax.core import InputError
 from cbjax.plotting.axes import log_scale
 from cbjax.plotting.canvas import Key, Size, drawing, finished, legend_inside, panels, with_bound
 from cbjax.plotting.text import Words
 from cbjax.plotting.theme import COLUMN, GREY, series
+from cbjax.words.names import Labels, heading
 
 _SHADE = 0.15
 

@@ -11,9 +11,9 @@ from matplotlib.artist import Artist
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
-from cbjax.analysis.names import Labels, checked_labels, heading
-from cbjax.analysis.tex import escaped, pieces
 from cbjax.core import InputError
+from cbjax.words.names import Labels, checked_labels, heading
+from cbjax.words.tex import escaped, pieces
 
 _FIRST_FORMULA = 0xF0000  # While text is wrapped, a private character stands for each formula.
 

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from cbjax.analysis.names import Labels
 from cbjax.plotting.canvas import Key, Size, drawing, finished, legend_inside, panels
 from cbjax.plotting.text import Words
 from cbjax.plotting.theme import COLUMN, GREY, series
+from cbjax.words.names import Labels
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "best": series(1) | {"marker": "D"},

@@ -24,9 +24,9 @@ from cbjax.core.files import atomic
 from cbjax.datasets.limits import MAX_ACTIONS, MAX_COLUMNS
 from cbjax.datasets.preparation import Preparation
 from cbjax.datasets.targets import Units, checked_range
-from cbjax.policy import settings
 from cbjax.policy.stepping import Learned, Stepper, shared, too_large
 from cbjax.policy.trained import Policy
+from cbjax.settings import stored as settings
 from cbjax.simulator.checks import MAX_HORIZON, whole_number
 from cbjax.simulator.program import MAX_TRIAL_BYTES
 

@@ -14,11 +14,11 @@ import pandas as pd
 from cbjax.core import InputError, Learner
 from cbjax.core.errors import unknown
 from cbjax.datasets.preparation import Preparation
-from cbjax.datasets.table import counted
 from cbjax.datasets.targets import Units
 from cbjax.learners.corral import Corral
 from cbjax.policy.stepping import Learned, Rows, Stepper, shared
 from cbjax.simulator.checks import seed_list
+from cbjax.words.amounts import counted
 
 _MOST_DIGESTS = 1000
 _TRUTHS = "true", "false"

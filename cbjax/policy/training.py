@@ -29,7 +29,6 @@ def train(data: Loaded, learner: Learner | None = None, *, seed: int = 0) -> Pol
     run = simulate(data.env, learner, seeds=[seed], regrets=())
     if run.failed[0]:
         raise InputError(f"{type(learner).__name__} failed in round {run.failed_at[0]:,}")
-    assert data.preparation is not None
     features, rounds = np.asarray(data.env.features), run.state.round
     context = shared(features[0], len(data.action_names))
     problem = Problem(horizon=rounds, context=context, iid=data.env.order == "shuffled")
@@ -46,7 +45,7 @@ def train(data: Loaded, learner: Learner | None = None, *, seed: int = 0) -> Pol
 
 def require_supported(data: Any) -> None:
     """Refuse data of which no policy can be made."""
-    if not isinstance(data, Loaded) or data.preparation is None:
+    if not isinstance(data, Loaded):
         raise InputError("a policy is trained on what datasets.load or datasets.from_frame returns")
     if isinstance(data.env, Candidates):
         raise InputError(

@@ -1,7 +1,6 @@
 """A report's files as bytes: tables that are safe in a spreadsheet, figures and the page."""
 
 import functools
-import hashlib
 import io
 import re
 from collections.abc import Callable, Iterable
@@ -11,6 +10,7 @@ from typing import Any, TypeAlias
 from pandas import DataFrame
 
 from cbjax._version import __version__
+from cbjax.core.checksums import checksum
 from cbjax.report.page import page
 from cbjax.report.parts import Picture, Report
 
@@ -58,9 +58,8 @@ def drawn_files(report: Report) -> dict[str, Encoded]:
 
 def fingerprint(report: Report, plain: dict[str, Encoded]) -> str:
     """A checksum of a report's words and tables, which between them settle its figures."""
-    parts = [__version__.encode(), _utf8(page(report, lambda picture: b""))]
-    parts += [content for content in plain.values() if isinstance(content, bytes)]
-    return hashlib.sha256(b"".join(parts)).hexdigest()
+    tables = [content for content in plain.values() if isinstance(content, bytes)]
+    return checksum(__version__, page(report, lambda picture: b""), tables)
 
 
 def to_csv(table: DataFrame) -> bytes:

@@ -7,14 +7,33 @@ import pandas as pd
 import xarray as xr
 
 from cbjax.analysis.intervals import mean_error
-from cbjax.analysis.leaders import Leaders, leaders, listed_in_words
+from cbjax.analysis.leaders import Leaders, leaders
 from cbjax.analysis.margins import margin
-from cbjax.analysis.names import heading, settings_text
 from cbjax.analysis.points import at_horizon, groups
 from cbjax.analysis.ranking import Gain, Ranking
-from cbjax.analysis.tables import amount
+from cbjax.words.amounts import amount, listed_in_words
+from cbjax.words.names import heading, settings_text
 
-_MOST_NAMED = 4
+_MOST_NAMED, _FEW_ROWS = 4, 8
+
+
+def short_rows(summary: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Every row of a small summary, or the leaders of a large one, and how they were chosen."""
+    found = leaders(summary)
+    if len(found.rows) < len(summary) <= _FEW_ROWS:
+        return summary, ""
+    choices = ["the largest horizon"] if found.has_shorter else []
+    if found.best_over:
+        choices.append(f"its best {_word(found.best_over, 'setting')}")
+    if found.worst_over:
+        choices.append(f"its worst {_word(found.worst_over, 'instance')}")
+    return found.rows, f"Each learner is at {listed_in_words(choices)}." if choices else ""
+
+
+def _word(paths: list[str], otherwise: str) -> str:
+    """The one name that these paths have, if they have one."""
+    names = set(map(heading, paths))
+    return names.pop() if len(names) == 1 else otherwise
 
 
 def least_regret(results: xr.Dataset, summary: pd.DataFrame) -> Iterator[str]:

@@ -3,13 +3,11 @@
 import base64
 from collections.abc import Callable
 from html import escape
-from typing import TYPE_CHECKING
 
-from cbjax.analysis.tables import is_numbers
+from pandas import DataFrame
+
 from cbjax.report.parts import Note, Part, Picture, Report, Section, Verbatim
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from cbjax.words.tables import is_numbers
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 1.5rem auto; padding: 0 1rem;
@@ -90,7 +88,7 @@ def _tag(name: str, text: str, style: str = "") -> str:
     return f"<{start}>{escape(text)}</{name}>"
 
 
-def _table(cells: "DataFrame") -> str:
+def _table(cells: DataFrame) -> str:
     """It scrolls if it is large."""
     columns = []
     for heading, column in cells.items():

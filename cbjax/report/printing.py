@@ -2,14 +2,12 @@
 
 import shutil
 import textwrap
-from typing import TYPE_CHECKING
 
-from cbjax.analysis.tables import is_numbers
+from pandas import DataFrame
+
 from cbjax.core.terminal import say
 from cbjax.report.parts import Note, Part, Picture, Report, Verbatim
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from cbjax.words.tables import is_numbers
 
 _MOST_WARNINGS = 10
 
@@ -54,7 +52,7 @@ def _part(part: "Part | None") -> None:
         _table(part)
 
 
-def _table(cells: "DataFrame") -> None:
+def _table(cells: DataFrame) -> None:
     """Columns between blank lines. Long cells fold, so that the table fits the terminal."""
     from rich.console import Console
     from rich.table import Table

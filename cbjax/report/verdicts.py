@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from cbjax.analysis.findings import Finding
-from cbjax.analysis.leaders import listed_in_words
-from cbjax.analysis.names import heading
+from cbjax.words.amounts import interval, listed_in_words
+from cbjax.words.names import heading
 
 # From the gravest: what a slope says of a claim, then the verb for one claim and for several.
 _VERDICTS = {
@@ -22,13 +22,6 @@ _VERDICTS = {
 def gravest_first(findings: Sequence[Finding]) -> list[Finding]:
     """Violations, refutations, doubts, and then those that pass."""
     return sorted(findings, key=lambda finding: min(list(_VERDICTS).index(finding.verdict), 4))
-
-
-def interval(slope: float, low: float, high: float) -> str:
-    """A slope, and its interval if it has one."""
-    if math.isnan(slope):
-        return "no slope"
-    return f"slope {slope:z.2f}" + ("" if math.isnan(low) else f" ({low:z.2f} to {high:z.2f})")
 
 
 def verdicts(findings: Sequence[Finding]) -> Iterator[str]:

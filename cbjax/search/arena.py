@@ -1,26 +1,21 @@
 """Playing one learner on population after population of instances, and remembering each result."""
 
-import contextlib
 import dataclasses
-import io
-import sqlite3
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from cbjax.core import Environment, Learner
+from cbjax.core.store import Store
 from cbjax.simulator import checks, workers
 from cbjax.simulator.frozen import fingerprint
 from cbjax.simulator.grid import Grid
 from cbjax.simulator.lanes import Lanes
 from cbjax.simulator.playing import play_grid
 from cbjax.simulator.program import Options, Program
-
-MEMORY_FILE = "search.sqlite"
 
 _ROUNDS_AT_ONCE = 2**24  # More are split by seeds, so that less is lost on Ctrl-C.
 
@@ -46,7 +41,7 @@ class Arena:
 
     dtype: str = "float32"
     engine: str = "auto"
-    folder: Path | None = None
+    store: Store | None = None
     """Where results are stored, if anywhere."""
     advance: Callable[[float], None] = lambda rounds: None
     stop: threading.Event = dataclasses.field(default_factory=threading.Event)
@@ -88,31 +83,15 @@ class Arena:
 
     def _remembered(self, grid: Grid, seeds: np.ndarray, record: str) -> Played:
         code = grid.program.advance
-        if self.folder is None or code.is_opaque:
+        if self.store is None or code.is_opaque:
             return _played(grid, seeds, record)
         numbers = grid.envs.leaves, grid.learners.leaves, grid.rounds, seeds
         name = fingerprint(
             (code.fingerprint, grid.program.engine, jax.__version__, record, numbers)
         )
-        # The first result to be stored counts, so that searches that run side by side agree.
-        while not (rows := self._ask("SELECT arrays FROM played WHERE name = ?", name)):
-            stored = io.BytesIO()
-            for array in _played(grid, seeds, record):
-                np.save(stored, array)
-            self._ask("INSERT OR IGNORE INTO played VALUES (?, ?)", name, stored.getvalue())
-        stored = io.BytesIO(rows[0][0])
-        return Played(*(np.load(stored) for _ in Played._fields))
-
-    def _ask(self, statement: str, *values: Any) -> list[Any]:
-        assert self.folder is not None
-        self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / MEMORY_FILE
-        try:
-            with contextlib.closing(sqlite3.connect(path, timeout=60)) as file, file:
-                file.execute("CREATE TABLE IF NOT EXISTS played (name TEXT PRIMARY KEY, arrays)")
-                return file.execute(statement, values).fetchall()
-        except sqlite3.Error as error:
-            raise OSError(f"cannot use {path}: {error}. If it is damaged, remove it") from None
+        if (stored := self.store.load(name)) is None:
+            self.store.save(name, stored := _played(grid, seeds, record)._asdict())
+        return Played(**stored)
 
 
 def _played(grid: Grid, seeds: np.ndarray, record: str) -> Played:

@@ -10,33 +10,57 @@ from typing import Any
 import jax
 import numpy as np
 
-from cbjax import environments, learners, oracles, rules
+from cbjax import datasets, environments, learners, oracles, rules
 from cbjax.core import Component, Environment, InputError
-from cbjax.core.errors import unknown
+from cbjax.core.errors import require_known, unknown
 from cbjax.core.fields import Field, settings_of
 from cbjax.settings.plug_ins import blaming, import_name
 
 
-def _exported(family: type) -> list[Any]:
-    packages = (environments, learners, oracles, rules)
-    values = (getattr(package, name) for package in packages for name in package.__all__)
-    return [cls for cls in values if isinstance(cls, type) and issubclass(cls, family)]
+@functools.cache
+def built_in() -> dict[str, type[Component]]:
+    """Every built-in class that has a kind, under its package and kind, as in "oracles.ridge"."""
+    return {
+        f"{package.__name__.removeprefix('cbjax.')}.{cls.kind}": cls
+        for package in (datasets, environments, learners, oracles, rules)
+        for cls in (getattr(package, name) for name in package.__all__)
+        if isinstance(cls, type) and "kind" in vars(cls)
+    }
 
 
 def kinds_of(family: type) -> dict[str, type[Component]]:
-    """The built-in subclasses of a family, such as `Learner`, by kind."""
-    found = {cls.kind: cls for cls in _exported(family) if "kind" in vars(cls)}
-    if family is Environment:
-        from cbjax.datasets import DatasetFile
-
-        found[DatasetFile.kind] = DatasetFile
+    """The built-in classes of a family, such as `Learner`, by kind. A dataset is an environment."""
+    families = (family, datasets.DatasetFile) if family is Environment else family
+    found = {cls.kind: cls for cls in built_in().values() if issubclass(cls, families)}
     return dict(sorted(found.items()))
+
+
+def to_table(component: Component, *, changed: bool = False) -> dict[str, Any]:
+    """A component's class as `kind`, and its settings: all, or those not at their defaults."""
+    table: dict[str, Any] = {"kind": type(component)}
+    for name, field in settings_of(type(component)).items():
+        value = getattr(component, name)
+        if not (changed and _is_default(value, field.default)):
+            table[name] = value
+    return table
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    if isinstance(value, Component) and type(value) is type(default):
+        pairs = zip(to_table(value).values(), to_table(default).values(), strict=True)
+        return all(_is_default(*pair) for pair in pairs)
+    return not getattr(value, "ndim", 0) and not getattr(default, "ndim", 0) and value == default
 
 
 @functools.cache
 def whole_number_settings() -> frozenset[str]:
     """The names of the built-in settings that are sizes, such as `num_actions`."""
-    fields = [field for cls in _exported(Component) for field in settings_of(cls).values()]
+    fields = [
+        field
+        for cls in built_in().values()
+        if cls is not datasets.DatasetFile
+        for field in settings_of(cls).values()
+    ]
     sizes = {field.name for field in fields if int in field.types}
     return frozenset(sizes - {field.name for field in fields if field.is_number})
 
@@ -49,9 +73,7 @@ def family_of(field: Field) -> type[Component] | None:
 def as_table(node: Any) -> dict[str, Any]:
     """A component, a kind's name or a table, as a new table."""
     if isinstance(node, Component):
-        return {"kind": type(node)} | {
-            name: getattr(node, name) for name in settings_of(type(node))
-        }
+        return to_table(node)
     if isinstance(node, str):
         return {"kind": node}
     if not isinstance(node, Mapping):
@@ -107,9 +129,7 @@ class Builder:
                 table = as_table(default) | table
             cls = self._class(family, table)
             fields = settings_of(cls)
-            for name in table:
-                if name not in fields:
-                    raise unknown(f"{getattr(cls, 'kind', cls.__name__)} setting", name, fields)
+            require_known(f"{getattr(cls, 'kind', cls.__name__)} setting", table, fields)
             for name, field in fields.items():
                 if name not in table and field.default is dataclasses.MISSING:
                     raise InputError(f"{name} is missing; it must be {field.allowed}")

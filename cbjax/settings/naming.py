@@ -1,7 +1,6 @@
 """Settings as JSON, and names computed from content."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +11,6 @@ from cbjax._version import __version__
 from cbjax.core import Component
 from cbjax.core.fields import settings_of
 from cbjax.simulator.lanes import is_key, is_number
-
-
-def digest(*parts: Any) -> str:
-    """A short name that changes whenever any of these JSON values does."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def versions() -> dict[str, str]:

@@ -14,6 +14,7 @@ import numpy as np
 from cbjax.core import Component, Environment, Learner
 from cbjax.core.fields import settings_of
 from cbjax.learners.pairing import innermost
+from cbjax.settings.kinds import built_in, to_table
 from cbjax.simulator.feedback import feedback_of
 
 
@@ -42,12 +43,9 @@ def sweep_file(
 
 def _changed(component: Component) -> dict[str, Any]:
     """The settings that are not at their defaults, with the large arrays last."""
-    changed = {}
-    for name, field in settings_of(type(component)).items():
-        value = getattr(component, name)
-        if value is not None and (np.ndim(value) or _value(value) != _value(field.default)):
-            changed[name] = value
-    return dict(sorted(changed.items(), key=lambda item: np.size(item[1])))
+    _, *settings = to_table(component, changed=True).items()
+    given = [(name, value) for name, value in settings if value is not None]
+    return dict(sorted(given, key=lambda item: np.size(item[1])))
 
 
 def _value(value: Any) -> str:
@@ -56,9 +54,9 @@ def _value(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{ {', '.join(f'{name} = {_value(item)}' for name, item in value.items())} }}"
     if callable(value):
-        module = _module_name(value)
-        is_built_in = module.startswith("cbjax.") and "kind" in vars(value)
-        return _value(value.kind if is_built_in else f"{module}:{getattr(value, '__name__', '')}")
+        if value in built_in().values():
+            return _value(value.kind)
+        return _value(f"{_module_name(value)}:{getattr(value, '__name__', '')}")
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
         if np.ndim(value) < 3:

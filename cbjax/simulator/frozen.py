@@ -4,7 +4,6 @@ Python code can change while a process lives, as in a notebook. A `Frozen` never
 it replays the operations that it recorded, and its fingerprint is a checksum of those.
 """
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,6 +12,7 @@ import jax
 import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
+from cbjax.core.checksums import checksum
 from cbjax.simulator.lanes import is_key
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -26,7 +26,7 @@ class Frozen:
         self.jaxpr, self.shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
         self.tree = jax.tree.structure(self.shapes)
         words = list(_words(self.jaxpr))
-        self.fingerprint = _checksum(words)
+        self.fingerprint = checksum(words)
         self.is_opaque = any(word in _CALLS_OUT for word in words if isinstance(word, str))
         """Whether it calls code outside JAX, which the fingerprint cannot cover."""
         self._key = object() if self.is_opaque else (self.fingerprint, self.tree)
@@ -43,11 +43,7 @@ class Frozen:
 
 def fingerprint(item: Any) -> str:
     """The same, in any process, for equal numbers, arrays and traced operations."""
-    return _checksum(list(_words(item)))
-
-
-def _checksum(words: list[object]) -> str:
-    return hashlib.sha256(repr(words).encode()).hexdigest()
+    return checksum(list(_words(item)))
 
 
 def _words(item: Any) -> Iterator[object]:
@@ -60,7 +56,7 @@ def _words(item: Any) -> Iterator[object]:
     elif is_key(item):
         yield from _words((str(item.dtype), jax.random.key_data(item)))
     elif hasattr(item, "__array__") and hasattr(item, "shape") and not isinstance(item, type):
-        yield item.shape, hashlib.sha256(np.asarray(item).tobytes()).hexdigest()
+        yield np.asarray(item)
     elif isinstance(item, str | int | float | np.dtype | None):
         yield item
     elif not (callable(item) or hasattr(item, "call_wrapped")):  # Not a rule for derivatives.

@@ -27,6 +27,7 @@ MAX_TRIAL_BYTES = 2**30
 _TRACE_ROUNDS, _TRACE_NUMBERS = 4096, 2**18  # The most that one call traces, for each trial.
 _VECTOR_STATE_BYTES, _VECTOR_PRODUCT = 2**20, 2**19
 
+_MOST_KEPT = 256
 _built_in: dict[Any, "Program"] = {}
 
 
@@ -90,10 +91,12 @@ class Program:
         """
         known = _built_in if is_built_in(env) and is_built_in(learner) else traced
         known, key = {} if known is None else known, (signature((env, learner)), options, platform)
-        if key not in known:
+        if (program := known.get(key)) is None:
             with numerics(options.dtype, platform):
-                known[key] = cls._traced(env, learner, options, platform)
-        return known[key]
+                program = known[key] = cls._traced(env, learner, options, platform)
+        for oldest in list(_built_in)[:-_MOST_KEPT]:
+            _built_in.pop(oldest, None)
+        return program
 
     @classmethod
     def _traced(cls, env: Environment, learner: Learner, options: Options, platform: str) -> Self:

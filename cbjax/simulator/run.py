@@ -109,10 +109,10 @@ class Run(_Records):
     """For `simulate` to go on from. `state.learner` is the learner's own state."""
     trace: Step | None
     """On request, every round's `action`, `probs` and `loss`."""
-    name: str = "learner"
+    name: str
     """The learner's class, which tables and figures call it by."""
-    num_actions: int = 0
-    engine: str = "xla"
+    num_actions: int
+    engine: str
     """What ran the trials: "vector" or "xla"."""
 
     def to_xarray(self) -> "xarray.Dataset":

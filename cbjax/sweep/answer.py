@@ -9,16 +9,16 @@ import pandas as pd
 import xarray as xr
 
 from cbjax.analysis.intervals import mean_interval
-from cbjax.analysis.margins import Figures, margin
+from cbjax.analysis.margins import margin
 from cbjax.analysis.points import at_horizon
 from cbjax.analysis.ranking import Gain, Ranking
-from cbjax.datasets.table import counted, listing
 from cbjax.environments.candidates import Candidates
 from cbjax.learners.entrants import entrants
 from cbjax.report import Report, comparing
 from cbjax.simulator.simulate import simulate
 from cbjax.sweep.comparison import Comparison, baseline_losses
 from cbjax.sweep.spec import Sweep
+from cbjax.words.amounts import Figures, counted, listing
 
 _MEASURES = {"labels": "accuracy", "rewards": "mean reward", "losses": "mean loss"}
 _MOST_TRACED = 2**24  # Rounds × actions.

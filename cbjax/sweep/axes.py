@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cbjax.core import Component, InputError
-from cbjax.core.fields import is_real, settings_of
-from cbjax.settings.kinds import whole_number_settings
+from cbjax.core.fields import is_real
+from cbjax.settings.kinds import to_table, whole_number_settings
 from cbjax.simulator.checks import whole_number
 
 MAX_POINTS = 100_000
@@ -85,13 +85,10 @@ def label(value: Any) -> float | str:
     if is_real(value):
         return value
     if isinstance(value, Component):
-        fields = settings_of(type(value))
-        changed = {
-            name: getattr(value, name)
-            for name, field in fields.items()
-            if np.ndim(getattr(value, name)) == 0 and getattr(value, name) != field.default
+        table = to_table(value, changed=True) | {
+            "kind": getattr(value, "kind", type(value).__name__)
         }
-        value = {"kind": getattr(value, "kind", type(value).__name__), **changed}
+        value = {name: item for name, item in table.items() if np.ndim(item) == 0}
     if isinstance(value, Mapping):
         rest = ", ".join(f"{name}={label(item)}" for name, item in value.items() if name != "kind")
         return f"{value.get('kind', '')}({rest})" if rest else str(value.get("kind"))

@@ -12,14 +12,14 @@ from typing import Any
 import jax
 
 from cbjax.core import InputError
+from cbjax.core.store import Store
 from cbjax.settings.naming import versions
 from cbjax.simulator.grid import Devices, Grid, Tile
 from cbjax.simulator.playing import play_batch
 from cbjax.simulator.program import Program
 from cbjax.simulator.workers import free_slots, taking, tune_cpu
-from cbjax.sweep.piece import Piece
 from cbjax.sweep.plan import Plan
-from cbjax.sweep.store import Store
+from cbjax.sweep.tiles import Piece
 
 _CONNECT_SECONDS = 10
 _checked_programs: dict[Any, Program] = {}  # On a worker.
@@ -80,7 +80,7 @@ class Cluster:
             futures.add(future)
         for future in futures:
             try:
-                store.save(future.result())
+                future.result().save(store)
             except distributed.KilledWorker as error:
                 raise OSError(f"a tile killed every worker that tried it: {error}") from None
             except concurrent.futures.CancelledError:

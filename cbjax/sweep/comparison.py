@@ -4,29 +4,30 @@ import dataclasses
 import typing
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import xarray
 
 from cbjax.core import Environment, InputError, Learner
 from cbjax.core.errors import unknown
 from cbjax.core.masks import count, only
-from cbjax.datasets.file import OPENML_PREFIX, source_options
+from cbjax.datasets import Loaded
+from cbjax.datasets.options import OPENML_PREFIX, source_options
 from cbjax.learners import Constant, Uniform
 from cbjax.learners.entrants import entrants
 from cbjax.learners.pairing import innermost
+from cbjax.policy import train
+from cbjax.policy.stepping import Stepper, too_large
+from cbjax.policy.storage import require_replaceable
+from cbjax.policy.training import require_supported
 from cbjax.simulator.program import MAX_TRIAL_BYTES, numerics
 from cbjax.simulator.streams import draw
 from cbjax.simulator.trial import Trial
 from cbjax.sweep import conditions
 from cbjax.sweep.spec import Sweep
-
-if TYPE_CHECKING:
-    import xarray
-
-    from cbjax.datasets import Loaded
 
 _MOST_CONSTANTS = 5
 _MOST_WORK = 5e7  # In one round: some hundredths of a second.
@@ -53,7 +54,7 @@ class Comparison:
     """That sweep, fitted to its data. It plays `data.rescaled()`, whatever range was declared."""
 
     sweep: Sweep
-    data: "Loaded"
+    data: Loaded
     constants: dict[str, Constant]
     """Every action's, best first. The sweep has the first few."""
     left_out: list[str]
@@ -61,7 +62,6 @@ class Comparison:
 
     @classmethod
     def of(cls, sweep: Sweep) -> Self:
-        from cbjax.policy.stepping import Stepper, too_large
 
         [data], usual, points, left_out = sweep.datasets, entrants(), [], []
         if (source := sweep.points[0].source).cost_weight is not None:
@@ -97,7 +97,7 @@ class Comparison:
         declared, played = self.data.units, self.data.rescaled().units
         return (played.high - played.low) / (declared.high - declared.low)
 
-    def restated(self, results: "xarray.Dataset") -> "xarray.Dataset":
+    def restated(self, results: xarray.Dataset) -> xarray.Dataset:
         """The results on the declared range, as any sweep of this dataset has them."""
         declared, played, factor = self.data, self.data.rescaled(), self.shrinkage
         if played is declared:
@@ -114,8 +114,6 @@ class Comparison:
 
     def require_saveable(self, path: Path, name: str | None, out: Path | None) -> None:
         """Refuse now what `save` would."""
-        from cbjax.policy.storage import require_replaceable
-        from cbjax.policy.training import require_supported
 
         require_supported(self.data)
         require_replaceable(path, out)
@@ -124,7 +122,6 @@ class Comparison:
 
     def save(self, name: str, played: Sweep, path: Path) -> None:
         """Train a row's learner, with the settings that it played, on one more pass."""
-        from cbjax.policy import train
 
         train(self.data, self._rows(played)[name]).save(path)
 

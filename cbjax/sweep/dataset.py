@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cbjax.analysis.leaders import short_rows
-from cbjax.analysis.points import short_name
 from cbjax.analysis.runs import as_results
 from cbjax.analysis.selection import matches
 from cbjax.analysis.summaries import summarize
-from cbjax.analysis.tables import readable
 from cbjax.core.errors import InputError, unknown
-from cbjax.report.leads import least_regret
+from cbjax.report.leads import least_regret, short_rows
+from cbjax.words.names import short_name
+from cbjax.words.tables import readable
 
 _MOST_ROWS = 16
 

@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from cbjax.settings.naming import digest
+from cbjax.core.checksums import checksum
+from cbjax.core.store import Store
 from cbjax.simulator import workers
 from cbjax.simulator.grid import Tile
 from cbjax.simulator.playing import Outcome, play_batch
-from cbjax.sweep.piece import Piece
 from cbjax.sweep.plan import Plan
-from cbjax.sweep.store import Store
+from cbjax.sweep.tiles import Piece, load_snapshot, save_snapshot
 
 _SAVE_SECONDS = 2.0  # The most work that a crash loses, unless the state is slow to write.
 
@@ -41,16 +41,17 @@ class _Saving:
         self._due = time.monotonic() + _SAVE_SECONDS
 
     def play(self, batch: Tile) -> None:
-        name, reported = digest(self._ids, batch.seeds.tolist(), batch.grid.widths), 0
+        name = f"snapshot-{checksum(self._ids, batch.seeds.tolist(), batch.grid.widths)}"
+        reported = 0
 
         def after_chunk(round: int, so_far: Outcome) -> None:
             nonlocal reported
             self._on_rounds((round - reported) * batch.size)
             reported = round
             if round < batch.grid.horizon:
-                self._save_if_due(lambda: self._store.save_snapshot(name, round, so_far))
+                self._save_if_due(lambda: save_snapshot(self._store, name, round, so_far))
 
-        earlier = self._store.load_snapshot(name, batch.grid.program.state)
+        earlier = load_snapshot(self._store, name, batch.grid.program.state)
         self._finished[name] = Piece.of(batch, self._ids, play_batch(batch, *earlier, after_chunk))
         self._save_if_due(lambda: None)
 
@@ -66,7 +67,7 @@ class _Saving:
 
     def flush(self) -> None:
         if self._finished:
-            self._store.save(Piece.join(list(self._finished.values())))
+            Piece.join(list(self._finished.values())).save(self._store)
         for name in self._finished:
-            self._store.drop_snapshot(name)
+            self._store.drop(name)
         self._finished = {}

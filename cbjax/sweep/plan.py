@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cbjax.settings.naming import Describer, digest, versions
+from cbjax.core.checksums import checksum
+from cbjax.settings.naming import Describer, versions
 from cbjax.settings.plug_ins import blaming
 from cbjax.simulator import checks
 from cbjax.simulator.feedback import feedback_of
@@ -75,7 +76,7 @@ def make_plan(sweep: Sweep, devices: Devices) -> Plan:
         behaviour = code.fingerprint, grid.program.records, versions(), code.is_opaque and this_run
         leaves = describe.leaves((point.env, point.learner))  # Settings, and what they derive.
         ids.append(
-            digest(env, learner, leaves, grid.rounds.tolist(), behaviour, grid.program.engine)
+            checksum(env, learner, leaves, grid.rounds.tolist(), behaviour, grid.program.engine)
         )
         declared = {} if point.source is point.env else describe(point.source)
         settings.append({"env": env | declared, "learner": learner, "horizon": point.horizon})

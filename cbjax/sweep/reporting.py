@@ -11,14 +11,13 @@ import xarray as xr
 
 from cbjax import analysis
 from cbjax.analysis import ALLOWANCE, Claim, Finding
-from cbjax.analysis.leaders import short_rows
-from cbjax.analysis.points import short_name
-from cbjax.analysis.tables import readable
 from cbjax.analysis.violations import violation_warnings, violations
 from cbjax.report import Note, Picture, Report, Section, Verbatim
-from cbjax.report.leads import edges, least_regret, nearest_bound
+from cbjax.report.leads import edges, least_regret, nearest_bound, short_rows
 from cbjax.report.parts import Content
 from cbjax.report.verdicts import gravest_first, verdicts
+from cbjax.words.names import short_name
+from cbjax.words.tables import readable
 
 _SHORT_ROWS, _LONG_ROWS, _MOST_TOGETHER, _MOST_FAILURES = 16, 500, 5, 10
 _REGRET = "Mean regret over seeds, with its 95% interval."
@@ -57,8 +56,12 @@ def report_of(
     claims: Sequence[Claim] = (),
     notes: Sequence[str] = (),
     files: Mapping[str, Content] = {},
+    opening: Report | None = None,
 ) -> Report:
-    """The verdicts if there are claims, and otherwise who has the least regret. `notes` follow."""
+    """The verdicts if there are claims, and otherwise who has the least regret. `notes` follow.
+
+    An `opening` answers in their place, and the rest stands below it.
+    """
     groups = [analysis.check_claims(results, [claim]) for claim in claims]
     findings = [finding for group in groups for finding in group]
     tables = {
@@ -91,7 +94,7 @@ def report_of(
     drawn, (picture, *others) = _pictures(results, groups)
     sections += [Section("More figures", others)] if others else []
     violated = [f"{learner}: {alarm}." for learner, alarm in alarms.items()]
-    return Report(
+    report = Report(
         title=results.attrs.get("title") or "cbjax sweep",
         sentences=[*violated, *first.sentences, *nearest_bound(tables["ratios"]), *notes],
         picture=picture,
@@ -103,17 +106,16 @@ def report_of(
         sections=[*sections, *_whole_tables(tables), _settings(results)],
         files={**{f"{name}.csv": x for name, x in tables.items() if len(x)}, **drawn, **files},
     )
+    return report if opening is None else _below(opening, report, violated)
 
 
-def below(opening: Report, sweep: Report, results: xr.Dataset) -> Report:
-    """A sweep's report, under an opening that answers in its place."""
-    alarms = violation_warnings(results, violations(results))
+def _below(opening: Report, sweep: Report, violated: list[str]) -> Report:
     sections = [Section("Warnings on regret", [list(sweep.warnings)])] if sweep.warnings else []
     sections += [Section("Regret", [sweep.picture])] if sweep.picture else []
     sections += sweep.sections
     return dataclasses.replace(
         opening,
-        warnings=[*(f"{name}: {alarm}." for name, alarm in alarms.items()), *opening.warnings],
+        warnings=[*violated, *opening.warnings],
         errors=sweep.errors,
         is_refuted=sweep.is_refuted,
         sections=[*opening.sections, *sections],

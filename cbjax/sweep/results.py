@@ -3,31 +3,28 @@
 import json
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray
 
 from cbjax.core import InputError
 from cbjax.core.fields import is_real
+from cbjax.core.store import Store
 from cbjax.settings.naming import Describer
+from cbjax.sweep.dataset import Results
 from cbjax.sweep.plan import Plan
-from cbjax.sweep.store import Store
-
-if TYPE_CHECKING:
-    import xarray
+from cbjax.sweep.tiles import stored_pieces
 
 FILE = "results.nc"
 FORMAT_VERSION = 1
 
 
-def load(path: str | Path) -> "xarray.Dataset":
+def load(path: str | Path) -> xarray.Dataset:
     """The results in an output folder, or in a `results.nc` file.
 
     They select by learner and setting, as in `results.sel(learner="squarecb", horizon=1024)`.
     """
-    import xarray
-
-    from cbjax.sweep.dataset import Results
 
     path = Path(path) / FILE if Path(path).is_dir() else Path(path)
     try:
@@ -46,7 +43,7 @@ def load(path: str | Path) -> "xarray.Dataset":
     return Results(results.data_vars, results.coords, results.attrs)
 
 
-def save(results: "xarray.Dataset", path: Path) -> None:
+def save(results: xarray.Dataset, path: Path) -> None:
     """Write the results. Going through a Python file makes a full disk an ordinary OSError."""
     with path.open("w+b") as file:
         results.to_netcdf(file, engine="h5netcdf")
@@ -69,9 +66,8 @@ def coordinates(plan: Plan) -> dict[str, np.ndarray]:
     return columns
 
 
-def assemble(plan: Plan, store: Store) -> "xarray.Dataset":
+def assemble(plan: Plan, store: Store) -> xarray.Dataset:
     """Gather a finished sweep's trials from the store."""
-    from cbjax.sweep.dataset import Results
 
     sweep = plan.sweep
     trials, means, versions = _gather(plan, store)
@@ -113,7 +109,7 @@ def _gather(plan: Plan, store: Store) -> tuple[dict[str, np.ndarray], dict[str, 
     sums: dict[str, np.ndarray] = {}
     versions = defaultdict(set)
     counted = np.zeros(shape[0])
-    for piece, rows, cells in store.pieces(plan.ids, plan.sweep.seeds):
+    for piece, rows, cells in stored_pieces(store, plan.ids, plan.sweep.seeds):
         # Pieces may overlap after a sweep has grown: the first to hold a trial counts.
         row, column = np.nonzero(trials["batch_width"][cells] == 0)
         source = np.asarray(rows)[row], column

@@ -14,6 +14,7 @@ import numpy as np
 from cbjax.analysis.claims import SEARCH, Claim, read_claims, search_label
 from cbjax.analysis.points import flattened
 from cbjax.core import Discrete, Environment
+from cbjax.core.store import Store
 from cbjax.core.terminal import progress_bar
 from cbjax.report.files import file_names
 from cbjax.search.arena import Arena
@@ -23,7 +24,7 @@ from cbjax.search.settings import Settings
 from cbjax.search.sizes import Sizes
 from cbjax.settings.plug_ins import blaming
 from cbjax.settings.writing import sweep_file
-from cbjax.sweep.spec import Point, Sweep
+from cbjax.sweep.spec import Chosen, Point, Sweep
 
 
 class Searches:
@@ -70,12 +71,13 @@ class Searches:
         spaces = [[rung.space for rung in hunts[0].rungs] for *_, hunts in self._ladders]
         return self._with([[space.instance(space.filled()) for space in row] for row in spaces])
 
-    def run(self, folder: Path, progress: bool) -> Sweep:
-        """The sweep with the instances found."""
+    def chosen(self, store: Store, progress: bool) -> Chosen:
+        """The sweep with the instances found, and a file for each."""
         with progress_bar("Searching", self.rounds, progress) as advance:
-            arena = dataclasses.replace(self._arena, folder=folder, advance=advance)
+            arena = dataclasses.replace(self._arena, store=store, advance=advance)
             founds = run_hunts([hunts for *_, hunts in self._ladders], arena)
-        return self._with([[found.hardest for found in row] for row in founds])
+        sweep = self._with([[found.hardest for found in row] for row in founds])
+        return Chosen(sweep, self._files(sweep, store.folder.parent), [])
 
     def _with(self, instances: list[list[Environment]]) -> Sweep:
         points, paths = list(self._grid), [*self._sweep.paths, SEARCH]
@@ -92,7 +94,7 @@ class Searches:
         return dataclasses.replace(self._sweep, points=points, paths=used)
 
     @staticmethod
-    def files(sweep: Sweep, out: Path) -> dict[str, bytes]:
+    def _files(sweep: Sweep, out: Path) -> dict[str, bytes]:
         """A sweep file for each instance that was found, named by its learner and its row."""
         stems, files = file_names(point.name for point in sweep.points), {}
         for row, point in enumerate(sweep.points, 1):

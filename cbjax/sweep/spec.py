@@ -5,10 +5,10 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cbjax.core import Environment, InputError, Learner
-from cbjax.core.errors import unknown
+from cbjax.core.errors import require_known, unknown
 from cbjax.settings.files import imports_folder, read_table, require_plain
 from cbjax.settings.kinds import Builder, assign
 from cbjax.settings.plug_ins import blaming
@@ -73,6 +73,14 @@ class Sweep:
         return [loaded.description for loaded in self.datasets]
 
 
+class Chosen(NamedTuple):
+    """The points that tuning or a search has chosen, and what a report says of the choice."""
+
+    sweep: Sweep
+    files: dict[str, Any]
+    notes: list[str]
+
+
 def read(
     source: str | Path | Mapping[str, Any], seeds: int | None = None, engine: str | None = None
 ) -> Sweep:
@@ -83,9 +91,7 @@ def read(
         path = catalog.locate(source)
         table, folder, title = read_table(path), path.parent, path.stem
     require_plain(table)
-    for key in table:
-        if key not in KEYS:
-            raise unknown("key", key, KEYS)
+    require_known("key", table, KEYS)
     table["seeds"] = table.get("seeds", 32) if seeds is None else seeds
     table |= {} if engine is None else {"engine": engine}
     claims = table.get("claims", [])
@@ -134,8 +140,10 @@ class _Expansion:
                 )
             if isinstance(node, Mapping):
                 node = dict(node)
-                for key in _TOP_LEVEL & node.keys():
-                    raise InputError(f"learners.{name}: {key!r} belongs above the first [heading]")
+                if misplaced := _TOP_LEVEL & node.keys():
+                    raise InputError(
+                        f"learners.{name}: {min(misplaced)!r} belongs above the first [heading]"
+                    )
                 where = f"learners.{name}"
                 self._axes += axes.crossed(node.pop("over", {}), f"{where}.over", f"{where}.")
             self._learners[name] = node

@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbjax.analysis.points import describe, is_learners
 from cbjax.core import InputError
-from cbjax.datasets.table import listing
+from cbjax.core.store import Store
 from cbjax.learners import Constant, Uniform
 from cbjax.learners.pairing import innermost
 from cbjax.settings.plug_ins import blaming
 from cbjax.simulator.checks import MAX_SEEDS, whole_number
 from cbjax.simulator.grid import Devices, Tile
 from cbjax.sweep.axes import MAX_POINTS
-from cbjax.sweep.candidates import Candidates
 from cbjax.sweep.plan import make_plan
-from cbjax.sweep.spec import Point, Sweep
-from cbjax.sweep.store import Store
+from cbjax.sweep.proposals import Proposals
+from cbjax.sweep.spec import Chosen, Point, Sweep
+from cbjax.sweep.tiles import stored_pieces
+from cbjax.words.amounts import listing
+from cbjax.words.names import describe, is_learners
 
 BUDGET = 8
 FIRST_SEED = MAX_SEEDS
@@ -28,7 +29,7 @@ FIRST_SEED = MAX_SEEDS
 
 
 class Tuning:
-    """A sweep's candidates, checked but not yet played. Each task has a choice of its own."""
+    """A sweep's proposals, checked but not yet played. Each task has a choice of its own."""
 
     def __init__(self, sweep: Sweep, devices: Devices) -> None:
         if any(claim.get("search") for claim in sweep.claims):
@@ -38,7 +39,7 @@ class Tuning:
             groups[point.name, *_task(point).items()].append(point)
         self.budget = _budget(sweep.table["tune"], list(groups.values()))
         self._sweep, self._groups = sweep, []
-        propose = Candidates(self.budget)
+        propose = Proposals(self.budget)
         for first, *others in groups.values():
             if others:  # An `over` of its own says what to try.
                 tried = [(_own(point), point) for point in (first, *others)]
@@ -51,42 +52,41 @@ class Tuning:
             raise InputError("tune finds no setting to move. List some under a learner's over")
         seeds, points = max(2, math.ceil(sweep.seeds / 2)), [point for _, point in self._rivals]
         self.plan = make_plan(dataclasses.replace(sweep, points=points, seeds=seeds), devices)
-        self._regret = np.zeros(len(points))
 
     def remaining(self, store: Store) -> list[Tile]:
         """The tiles that are not stored."""
         tiles = self.plan.remaining(~np.isnan(self._stored(store)))
         return [tile._replace(seeds=tile.seeds + FIRST_SEED) for tile in tiles]
 
-    def read(self, store: Store) -> None:
-        """Take in the results, once no tile remains."""
-        self._regret = self._stored(store).mean(1)
-
     def _stored(self, store: Store) -> np.ndarray:
-        """Regret at the horizon, (candidate, seed): NaN if not yet played, and ∞ if it failed."""
+        """Regret at the horizon, (proposal, seed): NaN if not yet played, and ∞ if it failed."""
         regret = np.full((len(self.plan.ids), self.plan.sweep.seeds), np.nan)
-        for piece, rows, (points, seeds) in store.pieces(self.plan.ids, FIRST_SEED + len(regret.T)):
-            for row, point in (
-                zip(rows, points[:, 0], strict=True) if seeds.min() >= FIRST_SEED else ()
-            ):
+        pieces = stored_pieces(store, self.plan.ids, FIRST_SEED + self.plan.sweep.seeds)
+        for piece, rows, (points, seeds) in pieces:
+            if seeds.min() < FIRST_SEED:  # Those are reported.
+                continue
+            for row, point in zip(rows, points[:, 0], strict=True):
                 final = piece.arrays[f"{self.plan.grid_of[point].program.regret_kind}_regret"]
                 regret[point, seeds[0] - FIRST_SEED] = np.nan_to_num(final[row, :, -1], nan=np.inf)
         return regret
 
-    def chosen(self) -> Sweep:
-        """The sweep of each learner's best setting; before `read`, of its first."""
-        regret = {
-            id(point): each for (_, point), each in zip(self._rivals, self._regret, strict=True)
-        }
+    def outline(self) -> Sweep:
+        """The sweep of each learner's first setting, to check and to size it."""
+        return dataclasses.replace(self._sweep, points=[tried[0][1] for tried in self._groups])
+
+    def chosen(self, store: Store) -> Chosen:
+        """The sweep of each learner's best setting, once no tile remains."""
+        regrets = self._stored(store).mean(1)
+        regret_of = dict(zip((id(point) for _, point in self._rivals), regrets, strict=True))
         points = [
-            min((point for _, point in tried), key=lambda point: regret.get(id(point), 0))
+            min((point for _, point in tried), key=lambda point: regret_of.get(id(point), 0))
             for tried in self._groups
         ]
-        return dataclasses.replace(self._sweep, points=points)
+        files = {"tuning.csv": self._table(regrets, set(map(id, points)))}
+        return Chosen(dataclasses.replace(self._sweep, points=points), files, [self._sentence()])
 
-    def table(self) -> pd.DataFrame:
-        """`tuning.csv`: every candidate, with its mean regret on the choosing seeds."""
-        chosen = set(map(id, self.chosen().points))
+    def _table(self, regrets: np.ndarray, chosen: set[int]) -> pd.DataFrame:
+        """`tuning.csv`: every proposal, with its mean regret on the choosing seeds."""
         return pd.DataFrame(
             {
                 "learner": point.name,
@@ -96,10 +96,10 @@ class Tuning:
                 "regret": regret if np.isfinite(regret) else np.nan,
                 "chosen": id(point) in chosen,
             }
-            for (changes, point), regret in zip(self._rivals, self._regret, strict=True)
+            for (changes, point), regret in zip(self._rivals, regrets, strict=True)
         )
 
-    def sentence(self) -> str:
+    def _sentence(self) -> str:
         """What was done, and to whom it was not."""
         fewer = {
             f"{tried[0][1].name} ({len(tried)})": None
@@ -107,12 +107,11 @@ class Tuning:
             if len(tried) < self.budget
             and type(innermost(tried[0][1].learner)) not in (Uniform, Constant)
         }
-        return (
+        text = (
             f"Each learner plays the best of {self.budget} settings, which {self.plan.sweep.seeds} "
             "other seeds chose; tuning.csv lists them."
-            + f" These had fewer: {listing(fewer)}."
-            * bool(fewer)
         )
+        return f"{text} These had fewer: {listing(fewer)}." if fewer else text
 
 
 def _task(point: Point) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from cbjax import InputError, cli, datasets, learners
 from cbjax.cli import sweep as command
 from cbjax.core.fields import settings_of
 from cbjax.datasets import DatasetFile, flags, from_arrays, from_frame, load
-from cbjax.datasets.file import READING
+from cbjax.datasets.options import READING
 
 
 def test_file_order_repeats_and_is_not_iid():

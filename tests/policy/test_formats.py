@@ -14,8 +14,9 @@ import pytest
 from quick_compiles import quick_compiles  # noqa: F401
 
 from cbjax import InputError, datasets, learners, oracles, policy, rules
-from cbjax.policy import settings, storage
+from cbjax.policy import storage
 from cbjax.policy.training import settled
+from cbjax.settings.kinds import built_in
 
 FORMATS = Path(__file__).parent / "formats"
 FILES = sorted(FORMATS.glob("*/*.zip"))
@@ -81,7 +82,7 @@ def test_a_stored_policy_decides_and_learns_as_it_did(path):
 def test_every_format_and_every_kind_with_a_state_has_a_fixture():
     headers = [zipfile.Path(path, "policy.json").read_text() for path in FILES]
     assert {json.loads(text)["version"] for text in headers} == {*range(1, storage.VERSION + 1)}
-    kinds = [kind for kind in settings.built_in() if not kind.startswith("rules.")]
+    kinds = [kind for kind in built_in() if kind.startswith(("learners.", "oracles."))]
     missing = {kind.split(".")[1] for kind in kinds if f'"{kind}"' not in "".join(headers)}
     assert missing <= set(UNSAVED.split()), "add an example, and run this file"
 

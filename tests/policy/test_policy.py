@@ -15,6 +15,7 @@ from sweep_commands import environment
 import cbjax
 from cbjax import InputError, datasets, learners, oracles, policy
 from cbjax.policy import storage
+from cbjax.settings import stored
 
 LEARNER = learners.SquareCB(gamma=3.0, gamma_exponent=0.5)
 
@@ -225,13 +226,11 @@ class Tilted(cbjax.Rule):
 
 def test_a_plug_in_is_passed_in_by_the_caller(trained, saved):
     def header_with(rule):
-        return lambda header: header.update(
-            learner=policy.settings.to_json(LEARNER.replace(rule=rule))
-        )
+        return lambda header: header.update(learner=stored.to_json(LEARNER.replace(rule=rule)))
 
     rewrite(saved, header_with(Tilted(tilt=np.array([0.0, 1.0, 0.0]))))
     with pytest.raises(InputError, match=r"needs your class 'Tilted'.*plug_ins"):
         policy.load(saved)
     assert policy.load(saved, plug_ins=[Tilted]).probabilities(LATER[:1])["pro"][0] > 0.999
     with pytest.raises(InputError, match=r"OptaxOracle\.init_fn.*cannot hold"):
-        policy.settings.to_json(oracles.OptaxOracle(init_fn=len, apply_fn=len))
+        stored.to_json(oracles.OptaxOracle(init_fn=len, apply_fn=len))

@@ -12,9 +12,10 @@ from reports import undrawn  # noqa: F401
 
 import cbjax
 from cbjax import InputError, cli, learners, policy, sweep
-from cbjax.analysis.margins import Figures, margin
+from cbjax.analysis.margins import margin
 from cbjax.learners.entrants import entrants
 from cbjax.sweep import answer, comparison, spec
+from cbjax.words.amounts import Figures
 
 ROWS = 400
 

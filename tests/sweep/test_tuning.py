@@ -14,7 +14,7 @@ from cbjax import InputError, learners, sweep
 from cbjax.environments import Bandit, Linear
 from cbjax.learners.entrants import entrants
 from cbjax.sweep import spec
-from cbjax.sweep.candidates import Candidates
+from cbjax.sweep.proposals import Candidates
 from cbjax.sweep.tuning import FIRST_SEED
 
 

@@ -1,7 +1,7 @@
 """The settings that tuning tries for a learner: its own, then others spread around them.
 
 Up to three of its numbers move: how much it explores, how smoothly its oracle fits, and a kernel's
-bandwidth. Candidate i multiplies number j by spread_j^(2u − 1), with u = (½ + i·α_j) mod 1. That
+bandwidth. Proposal i multiplies number j by spread_j^(2u − 1), with u = (½ + i·α_j) mod 1. That
 covers the box evenly at any budget, and every learner gets the same points of it.
 """
 
@@ -35,8 +35,8 @@ _SMOOTHING = {"regularizer": 30, "learning_rate": 1 / 10}
 _ALPHAS = 0.2451223, 0.5698403, 0.4142136  # From the plastic number and √2.
 
 
-class Candidates:
-    """One sweep's candidates. Equal ones are one object, so that their tasks share lanes."""
+class Proposals:
+    """One sweep's proposals. Equal ones are one object, so that their tasks share lanes."""
 
     def __init__(self, budget: int) -> None:
         self._budget, self._made = budget, {}

@@ -1,15 +1,14 @@
 """The options of `load` as a command's flags, made from the declarations of `DatasetFile`."""
 
 import argparse
-import re
 import typing
 from collections.abc import Iterable
 from typing import Any, Literal
 
 from cbjax.core.fields import Field, settings_of
-from cbjax.datasets.file import DatasetFile
+from cbjax.datasets.options import Options
 
-OPTIONS = tuple(name for name in settings_of(DatasetFile) if name != "path")
+OPTIONS = tuple(name for name in settings_of(Options) if name != "path")
 """Every option but the file's path, which each command takes in its own way."""
 
 _METAVARS = {"label": "COLUMN", "openml": "ID", "separator": "CHARACTER"}
@@ -23,10 +22,8 @@ def add_flags(parser: argparse.ArgumentParser, names: Iterable[str] = OPTIONS) -
     group = parser.add_argument_group(
         "how to read the data", "Give several columns as `a b`, as `a,b`, or by repeating the flag."
     )
-    # Before Python 3.14, argparse takes -1e3 for a flag.
-    vars(parser)["_negative_number_matcher"] = re.compile(r"-\.?\d")
     for name in names:
-        field = settings_of(DatasetFile)[name]
+        field = settings_of(Options)[name]
         spelling: dict[str, Any] = {"metavar": _METAVARS.get(name, "NAME")} | _spelling(field)
         group.add_argument(flag(name), help=field.doc.replace("%", "%%"), **spelling)
 

@@ -1,23 +1,15 @@
-"""A learner's settings as JSON. A class is only ever looked up: among ours, or the caller's."""
+"""A component as a saved policy holds it. Its class is only ever looked up, and never imported."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from cbjax import learners, oracles, rules
 from cbjax.core import Component, InputError
 from cbjax.core.fields import settings_of
+from cbjax.settings.kinds import built_in, to_table
 
-
-def built_in() -> dict[str, type]:
-    """The classes by their names in a file, such as "oracles.ridge"."""
-    return {
-        f"{package.__name__.removeprefix('cbjax.')}.{cls.kind}": cls
-        for package in (learners, oracles, rules)
-        for cls in (getattr(package, name) for name in package.__all__)
-        if isinstance(cls, type) and "kind" in vars(cls)
-    }
+_PARTS = "cbjax.learners", "cbjax.oracles", "cbjax.rules"
 
 
 def by_name(plug_ins: Iterable[type]) -> dict[str, type]:
@@ -31,16 +23,14 @@ def by_name(plug_ins: Iterable[type]) -> dict[str, type]:
 def to_json(value: Any, where: str = "the learner") -> Any:
     """A component or one of its settings."""
     if isinstance(value, Component):
-        cls, kinds = type(value), {cls: kind for kind, cls in built_in().items()}
+        table, kinds = to_table(value), {cls: kind for kind, cls in built_in().items()}
+        cls, settings = table.pop("kind"), {}
+        for name, item in table.items():
+            field = settings_of(cls)[name]
+            if not (callable(item) and item is field.default and field.is_static):
+                settings[name] = to_json(item, f"{cls.__name__}.{name}")
         named = {"kind": kinds[cls]} if cls in kinds else {"plug_in": cls.__name__}
-        own = {name: (getattr(value, name), field) for name, field in settings_of(cls).items()}
-        return named | {
-            "settings": {
-                name: to_json(item, f"{cls.__name__}.{name}")
-                for name, (item, field) in own.items()
-                if not (callable(item) and item is field.default and field.is_static)
-            }
-        }
+        return named | {"settings": settings}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"table": {key: to_json(item, where) for key, item in value.items()}}
     if type(value) in (tuple, list):
@@ -74,8 +64,8 @@ def from_json(node: Any, plug_ins: dict[str, type]) -> Any:
             "Python, pass that class: policy.load(path, plug_ins=[...])"
         )
     cls = plug_ins[node["plug_in"]] if "plug_in" in node else built_in().get(node["kind"])
-    if cls is None:
+    if cls is None or not (node.get("plug_in") or cls.__module__.startswith(_PARTS)):
         raise InputError(f"this cbjax has no {node['kind']!r:.80}: upgrade it")
-    for name in node["settings"].keys() - settings_of(cls).keys():
-        raise InputError(f"{cls.__name__} has no setting {name!r:.80} here: upgrade cbjax")
+    if newer := node["settings"].keys() - settings_of(cls).keys():
+        raise InputError(f"{cls.__name__} has no setting {min(newer)!r:.80} here: upgrade cbjax")
     return cls(**{name: from_json(item, plug_ins) for name, item in node["settings"].items()})

@@ -1,14 +1,15 @@
 """Tables for people: words for headings, one cell for a mean and its interval, no idle column."""
 
-import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
 
-from cbjax.analysis.margins import Figures
-from cbjax.analysis.names import Labels, heading, settings_text, value_texts
-from cbjax.analysis.points import is_learners, short_name
+from cbjax.core import InputError
+from cbjax.words.amounts import amount
+from cbjax.words.names import Labels, heading, is_learners, settings_text, short_name, value_texts
+from cbjax.words.tex import escaped
 
 _CONTEXT = "horizon", "num_actions", "env", "search", "seeds", "regret_kind", "theorem"
 _CONTEXT += "x", "y", "rate", "quantile"
@@ -58,15 +59,6 @@ def readable(table: pd.DataFrame, labels: Labels | None = None, verdict: bool = 
     return Readable(pd.DataFrame(cells), sentence)
 
 
-def amount(mean: float, low: float = math.nan, high: float = math.nan) -> str:
-    """Such as "93.0 ± 3.9", with the digits that the interval leaves worth reading."""
-    if not math.isfinite(mean):
-        return "" if math.isnan(mean) else str(mean)
-    reach, scale = (high - low) / 2, max(abs(mean), 1)
-    show = Figures(reach if math.isfinite(reach) else abs(mean) / 50, scale)
-    return show(mean) + f" ± {show(reach)}" * math.isfinite(reach)
-
-
 def is_numbers(cells: pd.Series) -> bool:
     """Whether a column of text holds amounts, which stand flush right."""
     return all(re.fullmatch(r"([-+–≤≥±%(),. \xa0\de]|to)*", cell) for cell in cells)
@@ -104,3 +96,22 @@ def _claims(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     first = [name for name in ("learner", "y", "quantile", "rate") if name in table]
     order = [name for name in dict.fromkeys([*first, *table]) if name not in unshown]
     return pd.DataFrame(rows, columns=pd.Index(order))
+
+
+def tabular(table: Readable, math: bool) -> str:
+    """The table as LaTeX for the booktabs package. With `math`, formulas pass unchanged."""
+    if table.cells.empty:
+        raise InputError("the table is empty")
+    cells, sides = table.cells.copy(), ""
+    for name, column in table.cells.items():
+        sides += "r" if is_numbers(column) else "l"
+        if is_numbers(column):
+            cells[name] = [re.sub(r"(?<!e)-", "−", text) for text in column]
+
+    def line(texts: Iterable[str]) -> str:
+        return " & ".join(escaped(text, math) for text in texts) + r" \\"
+
+    lines = [f"% {escaped(table.shared, math)}"] if table.shared else []
+    lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", line(cells), r"\midrule"]
+    lines += map(line, cells.itertuples(index=False))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

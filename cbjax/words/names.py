@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbjax.analysis.points import short_name
 from cbjax.core import InputError
+from cbjax.words.amounts import number
 
 Labels = Mapping[str, str]
 """A caller's own words for some names, paths and headings."""
@@ -81,3 +81,23 @@ def settings_text(
         for row in range(len(points))
     ]
     return pd.Series(texts, points.index, object)
+
+
+def is_learners(path: str) -> bool:
+    """Whether a swept path is a learner's setting, as opposed to part of the task."""
+    return path.startswith("learner")
+
+
+def short_name(path: str) -> str:
+    """A path without its leading "learners.NAME.", or a run's "learner."."""
+    return path.split(".", 2)[-1] if path.startswith("learners.") else path.removeprefix("learner.")
+
+
+def describe(point: pd.Series, paths: Iterable[str]) -> str:
+    """A point's values of these paths, such as "gamma = 10, env.gap = 0.1"."""
+    values = [(short_name(path), point[path]) for path in paths]
+    return ", ".join(
+        f"{name} = {value if isinstance(value, str) else number(value)}"
+        for name, value in values
+        if not pd.isna(value) and value != ""
+    )

@@ -11,8 +11,8 @@ from sweep_commands import ROOT
 
 import cbjax
 from cbjax.cli import COMMANDS, parser, process
+from cbjax.cli import data_flags as flags
 from cbjax.cli import sweep as sweep_command
-from cbjax.datasets import flags
 from cbjax.datasets.options import CANDIDATES
 from cbjax.sweep import spec
 

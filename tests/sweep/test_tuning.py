@@ -14,7 +14,7 @@ from cbjax import InputError, learners, sweep
 from cbjax.environments import Bandit, Linear
 from cbjax.learners.entrants import entrants
 from cbjax.sweep import spec
-from cbjax.sweep.proposals import Candidates
+from cbjax.sweep.proposals import Proposals
 from cbjax.sweep.tuning import FIRST_SEED
 
 
@@ -63,7 +63,7 @@ def test_every_usual_learner_gets_as_many_settings_that_matter():
     env = cbjax.environments.Dataset(features=np.eye(2), labels=np.arange(2), num_actions=2)
     named = {name: entrant.learner for name, entrant in entrants().items()}
     points = spec.read({"env": env, "learners": named, "feedback": {"delay": 1}}).points
-    found = {point.name: Candidates(8)(point) for point in points}
+    found = {point.name: Proposals(8)(point) for point in points}
     for point in points:
         assert len({repr(learner) for _, learner in found[point.name]}) == 8
         assert found[point.name][0] == ({}, point.learner)
@@ -79,7 +79,7 @@ def test_every_usual_learner_gets_as_many_settings_that_matter():
 @pytest.mark.parametrize("kind", ["exp3", "cover", "iltcb", "falcon", "thompson", "explore_first"])
 def test_other_learners_have_valid_candidates(kind):
     [point] = spec.read({"env": Linear(), "horizon": 100, "learners": {"a": kind}}).points
-    assert len({repr(learner) for _, learner in Candidates(8)(point)}) == 8
+    assert len({repr(learner) for _, learner in Proposals(8)(point)}) == 8
 
 
 @pytest.mark.parametrize(

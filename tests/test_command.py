@@ -72,13 +72,13 @@ def test_an_empty_name_is_refused(line, typed):
 
 def test_every_option_of_a_dataset_is_a_flag_where_it_applies():
     def lacking(name):
-        known = parser(name).format_usage().replace("[", " ").split()
+        known = parser(name).format_usage().replace("[", " ").replace("(", " ").split()
         return {option for option in flags.OPTIONS if flags.flag(option) not in known}
 
     assert lacking("sweep") == set()
     # A log has one action and one reward in a row, and its source is the first argument.
     others = {"openml", "builtin", "label", "losses", "rewards", *CANDIDATES}
-    assert lacking("logs") == others - {"action", "reward"}
+    assert lacking("logs") == others - {"action", "reward", "loss"}
 
 
 def test_the_quickstart_is_one_pass_of_real_data_and_then_a_rate(typed, monkeypatch):

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 
@@ -32,6 +32,8 @@ class Ranking:
     """What a winner has to beat, such as the logger or the best constant."""
     doubts: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The policies that the evidence cannot judge, each with the reason."""
+    learned: Collection[str] = ()
+    """Those that win only if they are shown to beat any other policy that would."""
 
     def gain(self, name: str, over: str) -> Gain:
         return Gain(0, 0, 0) if name == over else self.measure(name, over)
@@ -54,15 +56,21 @@ class Ranking:
 
     @functools.cached_property
     def ties(self) -> list[str]:
-        """The other rivals that the best is not shown to beat."""
-        return [name for name in self.rivals[1:] if not self.gain(self.rivals[0], name).is_shown]
+        """The other rivals that the winner, or else the best, is not shown to beat."""
+        top = self.winner or self.best
+        return [
+            name for name in self.rivals if name != top and not self.gain(str(top), name).is_shown
+        ]
 
     @functools.cached_property
     def winner(self) -> str | None:
-        """The best rival, if there is no baseline or it is shown to beat the baseline."""
-        if self.best is None or self.baseline is None:
+        """The best rival that is shown to beat the baseline, if there is one."""
+        if self.baseline is None:
             return self.best
-        return self.best if self.gain(self.best, self.baseline).is_shown else None
+        shown = [name for name in self.rivals if self.gain(name, self.baseline).is_shown]
+        plain = next((name for name in shown if name not in self.learned), None)
+        better = (name for name in shown if plain is None or self.gain(name, plain).is_shown)
+        return next((name for name in better if name in self.learned), plain)
 
     def _is_judged(self, name: str) -> bool:
         return name not in self.doubts and not math.isnan(self.values[name])

@@ -12,7 +12,7 @@ OPTIONS = tuple(name for name in settings_of(Options) if name != "path")
 """Every option but the file's path, which each command takes in its own way."""
 
 _METAVARS = {"label": "COLUMN", "openml": "ID", "separator": "CHARACTER"}
-_METAVARS |= dict.fromkeys(("event", "action", "reward", "loss", "cost"), "COLUMN")
+_METAVARS |= dict.fromkeys(("event", "action", "reward", "loss", "cost", "unit", "time"), "COLUMN")
 _SEPARATORS = {r"\t": "\t", "tab": "\t", "space": " "}
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 

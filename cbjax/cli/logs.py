@@ -26,7 +26,10 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", metavar="FILE", help="a file of any format that --data reads, or openml:ID")
     add("--action", metavar="COLUMN", required=True, help="the action that was taken")
-    add("--reward", metavar="COLUMN", required=True, help="what it earned: more is better")
+    one = command.add_mutually_exclusive_group(required=True).add_argument
+    one("--reward", metavar="COLUMN", help="what it earned: more is better")
+    one("--loss", metavar="COLUMN", help="or what it cost: less is better")
+    add("--more-is-better", action="store_true", help="confirm a reward that is named like a cost")
     one = command.add_mutually_exclusive_group(required=True).add_argument
     one("--propensity", metavar="COLUMN", help="the probability that the action had")
     one(
@@ -44,9 +47,9 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         nargs="+",
         action="extend",
-        help=f"replay only these, however slow, or none: {', '.join(entrants())}",
+        help=f"try only these, however slow, or none: {', '.join(entrants())}",
     )
-    add("--seeds", metavar="N", type=int, help="replays of each (default: 16, or 6 if it is slow)")
+    add("--seeds", metavar="N", type=int, help="replays of each (default: 16, or 4 if it is slow)")
     add("--clip", metavar="W", type=float, help="add estimates with the weights clipped to W")
     add_saving_flags(command)
     data_flags.add_flags(command, OPTIONS)
@@ -69,6 +72,8 @@ def run(given: argparse.Namespace) -> int:
         given.file,
         action=given.action,
         reward=given.reward,
+        loss=given.loss,
+        more_is_better=given.more_is_better,
         propensity=given.propensity,
         fixed_propensities=given.fixed_propensities and _declared(given.fixed_propensities),
         estimate_propensities=given.estimate_propensities,
@@ -125,6 +130,6 @@ def _save(log: Log, found: Evaluation, name: str | None, path: Path) -> bool:
         return False
     name = name or str(found.best)
     logs.train(log, learners[name]).save(path)
-    trained = f", trained on all {len(log.rewards):,} rows," * (name in entrants())
+    trained = f", trained on all {len(log.rewards):,} rows," if name in entrants() else ""
     paragraph(f"Saved {name}{trained} as {path}.")
     return True

@@ -152,8 +152,15 @@ def _run(job: Job, arguments: argparse.Namespace, began: float) -> int:
         f"Ran {played.trials:,} trials and reused {reused:,} in {seconds:.1f} s "
         f"({played.seconds:.1f} s compiling and simulating). Results are in {job.folder.path}"
     )
-    if arguments.save and finished.answer is not None:
-        name = arguments.save_row or finished.answer.winner
-        finished.answer.comparison.save(name, played.plan.sweep, arguments.save)
+    if arguments.save and (answer := finished.answer) is not None:
+        if answer.overtaken_by and not arguments.save_row:
+            paragraph(
+                f"Nothing is saved, since {answer.winner} is beaten in the latest rows. To save a "
+                "learner or a constant all the same, add --save-row NAME.",
+                error=True,
+            )
+            return 1
+        name = arguments.save_row or answer.winner
+        answer.trained(name).save(arguments.save)
         say(f"Saved {name} as {arguments.save}.")
     return status

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from jax import Array
+
 from cbjax.core.classes import FunctionClass, GreedyPolicies, PolicyClass
 from cbjax.core.component import Component
 from cbjax.core.contexts import Context
@@ -45,6 +47,9 @@ class Problem(Component):
     )
     smoothing: Scalar | None = setting(
         default=None, above=0, high=1, doc="h, if regret is against the best share h of the actions"
+    )
+    loss_span: Array | None = setting(
+        default=None, doc="the least and the greatest loss, if learners are to see them as 0 and 1"
     )
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ from cbjax.datasets.events import event_columns, read_offers
 from cbjax.datasets.features import fit_features
 from cbjax.datasets.loaded import Loaded
 from cbjax.datasets.options import Options
+from cbjax.datasets.sample import Sample
 from cbjax.datasets.table import Table
 from cbjax.datasets.targets import Units, checked_range, read_outcomes, spanned
 from cbjax.environments.candidates import MOST_NAMES, MOST_PRODUCTS, Candidates
@@ -28,7 +29,7 @@ def prepare_candidates(table: Table, source: str, options: Options) -> Loaded:
         None if cost is None else _costs(cells, cost),
     )
     targets = [name for name in (event, action, outcome) if name is not None]
-    preparation, features, origin = fit_features(cells, targets, table.find_all(options.drop))
+    preparation, features, origin = fit_features(cells, targets, table.find_all(options.drop), {})
     env = Candidates(
         features=features,
         offers=offers,
@@ -58,15 +59,16 @@ def prepare_candidates(table: Table, source: str, options: Options) -> Loaded:
         action_names=tuple(names),
         feature_names=preparation.feature_names,
         preparation=preparation,
+        sample=Sample(np.arange(len(offers)), None, "each event", "unknown"),
         units=_net(units, env),
     )
     if (span := spanned(cells, [outcome], units)) == units:
         return loaded
-    env = env.replace(
+    spanning = env.replace(
         losses=read_outcomes(cells, outcome, span), outcome_range=span.high - span.low
     )
-    rescaled = dataclasses.replace(loaded, env=env, units=_net(span, env))
-    return dataclasses.replace(loaded, _rescaled=rescaled)
+    rescaled = dataclasses.replace(loaded, env=spanning, units=_net(span, spanning))
+    return dataclasses.replace(loaded, env=env.replace(is_stretched=True), _rescaled=rescaled)
 
 
 def _columns(table: Table, options: Options) -> tuple[str, str | None, str, str | None]:
@@ -76,6 +78,8 @@ def _columns(table: Table, options: Options) -> tuple[str, str | None, str, str 
             "action, reward, loss and cost describe a table of candidates: name its event column "
             "too. For one column of outcomes for each action, use rewards or losses"
         )
+    if options.unit is not None or options.time is not None:
+        raise InputError("in a table of candidates, each event is a unit: leave unit and time out")
     others = options.label is not None or options.losses or options.rewards
     if others or (options.reward is None) == (options.loss is None):
         raise InputError("with event, name one column of outcomes, as either reward or loss")

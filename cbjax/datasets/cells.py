@@ -62,6 +62,8 @@ class Cells:
         self.categorical = set(table.find_all(categorical))
         self.marks: dict[str, Decimal] = {}
         """The decimal mark of each column that was read and showed one."""
+        self.amounts: set[str] = set()
+        """The columns that were read and had a currency or a percent sign."""
 
     def is_declared(self, name: str) -> bool:
         """Whether the user or the source says that a column holds categories, as written."""
@@ -81,11 +83,11 @@ class Cells:
         if (values := self._plain(name, None)) is not None:
             return values
         codes, words = self._distinct(name, "NFKC")
-        lower = words.str.lower()
+        lower, factor = self._bare(name, words.str.lower())
         blank = lower.isin(_MISSING_NUMBER).to_numpy(bool)
         numeric = lower.str.fullmatch(_ANY_NUMBER).to_numpy(bool)
         if (blank | numeric).all() and numeric.any():
-            return self._parse(name, codes, lower, numeric, None)
+            return factor * self._parse(name, codes, lower, numeric, None)
         self._refuse_stray_words(name, lower, codes, blank, numeric)
         return _categories(codes, words, lower.isin(_MISSING))
 
@@ -94,13 +96,13 @@ class Cells:
         if (values := self._plain(name, decimal)) is not None:
             return values
         codes, words = self._distinct(name, "NFKC")
-        lower = words.str.lower().replace(_TRUTHS)
+        lower, factor = self._bare(name, words.str.lower().replace(_TRUTHS))
         numeric = lower.str.fullmatch(_ANY_NUMBER).to_numpy(bool)
         if (stray := ~numeric & ~lower.isin(_MISSING_NUMBER).to_numpy(bool)).any():
             raise self.table.refusal(
                 name, int(stray[codes].argmax()), "is not a number. Correct it"
             )
-        return self._parse(name, codes, lower, numeric, decimal)
+        return factor * self._parse(name, codes, lower, numeric, decimal)
 
     def times(self, name: str) -> np.ndarray:
         """A column of dates or times as seconds since 1970, in UTC unless they name a zone."""
@@ -111,8 +113,7 @@ class Cells:
         times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
         if (wrong := times.isna() & column.notna()).any():
             raise self.table.refusal(name, int(wrong.argmax()), "is not a date such as 2024-01-31")
-        seconds = (times.dt.as_unit("us") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
-        return seconds.to_numpy(float, na_value=np.nan)
+        return since_1970(times)
 
     def categories(self, name: str, *, is_exact: bool) -> Categories:
         """A column as names. If exact, "NA" is a name like any other, and "x²" is not "x2"."""
@@ -132,6 +133,18 @@ class Cells:
                 f"column {name!r} holds {held}. Turn it into numbers or text, or list it in drop"
             ) from error
         return codes, words.str.normalize(form).str.replace("\xa0", " ").str.strip()
+
+    def _bare(self, name: str, words: pd.Series) -> tuple[pd.Series, float]:
+        """The words without a currency or percent sign that all but zeros have, and its factor."""
+        amounts = words[~words.isin(_MISSING_NUMBER) & ~words.str.fullmatch(r"0[.,]?0*")]
+        for sign in "$€£¥%" if len(amounts) and amounts.str.fullmatch(_AMOUNT).all() else "":
+            if amounts.str.contains(sign, regex=False).all():
+                self.amounts.add(name)
+                bare = words.str.replace(rf"\s?[{sign}]\s?", "", regex=True)
+                return bare.str.replace(
+                    r"^\((.*)\)$", r"-\1", regex=True
+                ), 0.01 if sign == "%" else 1
+        return words, 1
 
     def _plain(self, name: str, decimal: Decimal | None) -> np.ndarray | None:
         """The column, if its type is a number or its text is as programs write numbers."""
@@ -231,6 +244,12 @@ class Cells:
                 "empty; if the column holds categories, list it in categorical",
             )
         self.table.notes.append(f"read {name!r} as text: it mixes numbers with codes")
+
+
+def since_1970(times: pd.Series) -> np.ndarray:
+    """Times in UTC as seconds, with NaN for any that is missing."""
+    seconds = (times.dt.as_unit("us") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
+    return seconds.to_numpy(float, na_value=np.nan)
 
 
 def _categories(codes: np.ndarray, words: pd.Series, missing: pd.Series) -> Categories:

@@ -14,7 +14,10 @@ from cbjax.datasets.options import Decimal
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ZScore:
-    """(value / scale − mean) / deviation. Without the scale, squares could overflow."""
+    """(value / scale − mean) / deviation. Without the scale, squares could overflow.
+
+    A value stops one deviation beyond the fitted range, so that it cannot swamp the others.
+    """
 
     name: str
     scale: float
@@ -25,9 +28,12 @@ class ZScore:
     decimal: Decimal | None
     is_time: bool
     had_gaps: bool
+    low: float
+    high: float
+    """The fitted range of value / scale."""
 
     def __post_init__(self) -> None:
-        numbers = self.scale, self.mean, self.deviation, self.blank or 0
+        numbers = self.scale, self.mean, self.deviation, self.blank or 0, self.low, self.high
         if not (all(map(math.isfinite, numbers)) and self.scale > 0 and self.deviation > 0):
             raise ValueError(f"the numbers of {self.name!r} cannot standardise it")
         if not isinstance(self.name, str) or self.decimal not in (None, ".", ","):
@@ -40,9 +46,18 @@ class ZScore:
     def encode(self, values: np.ndarray) -> np.ndarray:
         if self.blank is not None:
             values = np.where(np.isnan(values), self.blank, values)
+        centred = np.where(np.isnan(values), 0, self._held(values) - self.mean)
+        return (centred / self.deviation).astype(np.float32)
+
+    def is_far(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            centred = np.where(np.isnan(values), 0, values / self.scale - self.mean)
-            return (centred / self.deviation).astype(np.float32)
+            return np.abs(self._held(values) - values / self.scale) > 0
+
+    def _held(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.clip(
+                values / self.scale, self.low - self.deviation, self.high + self.deviation
+            )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

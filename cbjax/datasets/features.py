@@ -3,21 +3,22 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cbjax.datasets.cells import Categories, Cells
 from cbjax.datasets.encoders import Encoder, Indicators, ZScore, assemble
+from cbjax.datasets.grouping import is_id_name
 from cbjax.datasets.preparation import Preparation
 from cbjax.datasets.table import ROW_NAMES
-from cbjax.words.amounts import counted, listing
+from cbjax.words.amounts import counted, listed_in_words, listing
 
 _MAX_LEVELS = 100
 """A text column has at most this many indicators: the rarest values share the last one."""
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed.*|row[ _.]?(names?|number))|.*[a-z](Id|ID)")
+_ROW_NUMBER = re.compile(r"(?i)index|unnamed.*|row[ _.]?(names?|number)")
 _FEWEST_ROWS_OF_A_COUNTER = 10
 _FEWEST_WORDS_OF_FREE_TEXT = 6
 
@@ -25,16 +26,19 @@ _Changes = dict[str, list[str]]  # What was done, and to which columns.
 
 
 def fit_features(
-    cells: Cells, targets: Sequence[str], drop: Sequence[str] = ()
+    cells: Cells, targets: Sequence[str], drop: Sequence[str], aside: Mapping[str, str]
 ) -> tuple[Preparation, np.ndarray, str]:
     """Fit every other column: the preparation, the float32 matrix, and a sentence on its origin.
 
-    What was filled, merged or dropped is added to the table's notes.
+    `aside` has the columns that serve as something else, such as time. What was filled, merged or
+    dropped is added to the table's notes.
     """
     table, changes = cells.table, collections.defaultdict(list)
     if drop:
         changes["dropped on request"] += drop
-    names, encoders, encoded = table.others([*targets, *drop]), [], []
+    for name, role in aside.items():
+        changes[f"no feature, since it is {role}"].append(name)
+    names, encoders, encoded = table.others([*targets, *drop, *aside]), [], []
     for name in names:
         column = cells.read(name)
         if isinstance(column, Categories) and not cells.is_declared(name):
@@ -57,13 +61,11 @@ def fit_features(
 
 
 def _origin(encoders: list[Encoder], width: int) -> str:
-    texts = [encoder.name for encoder in encoders if isinstance(encoder, Indicators)]
     parts = []
-    if len(encoders) > len(texts):
-        parts.append(f"{counted(len(encoders) - len(texts), 'numeric column')} as z-scores")
-    if texts:
-        parts.append(f"{counted(len(texts), 'text column')} one-hot ({listing(texts, 4)})")
-    return f"{counted(width, 'feature')}: {', '.join(parts)}{' and ' * bool(parts)}an intercept"
+    for kind, noun, how in (ZScore, "numeric", "as z-scores"), (Indicators, "text", "one-hot"):
+        if names := [encoder.name for encoder in encoders if isinstance(encoder, kind)]:
+            parts.append(f"{counted(len(names), f'{noun} column')} {how} ({listing(names)})")
+    return f"{counted(width, 'feature')}: {listed_in_words([*parts, 'an intercept'])}"
 
 
 def _flaw(name: str, column: np.ndarray | Categories, *, is_alone: bool) -> str | None:
@@ -79,7 +81,7 @@ def _flaw(name: str, column: np.ndarray | Categories, *, is_alone: bool) -> str 
         values = np.unique(column[~np.isnan(column)])
         rows, present, distinct = len(column), int((~np.isnan(column)).sum()), len(values)
         is_id = distinct == rows > 2 and (values == values.round()).all()
-        if is_id and not _ID_NAME.fullmatch(name):
+        if is_id and not (is_id_name(name) or _ROW_NUMBER.fullmatch(name)):
             steps = np.diff(column) * np.sign(column[-1] - column[0])
             counts = (steps > 0).all() and (steps == 1).mean() > 0.5  # Rows may have been removed.
             is_id = counts and distinct >= _FEWEST_ROWS_OF_A_COUNTER and not is_alone
@@ -107,6 +109,8 @@ def _fit_z_score(cells: Cells, name: str, values: np.ndarray, changes: _Changes)
         decimal=cells.marks.get(name, cells.table.layout.decimal),
         is_time=cells.holds_times(name),
         had_gaps=bool(missing.any()),
+        low=float(np.nanmin(values) / scale),
+        high=float(np.nanmax(values) / scale),
     )
 
 

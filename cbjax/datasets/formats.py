@@ -39,7 +39,8 @@ _OTHER_BEGINNINGS = {
 _SAVE = "Save it as CSV, TSV or Parquet"
 _VOWPAL_WABBIT = (
     "Vowpal Wabbit's format is not read. Write it as CSV, with a column for each feature and one "
-    "for the label; a logged action:cost:probability takes three columns"
+    "for the label; a logged action:cost:probability takes three columns, of which the cost is "
+    "the loss"
 )
 _VOWPAL_WABBIT_LINE = re.compile(
     r"((shared|[-+\d.:,e]+) +)+('?\w\S*)?\|.*\S"  # Numeric labels, and perhaps a tag.

@@ -30,13 +30,15 @@ def from_frame(
     loss: str | int | None = None,
     cost: str | int | None = None,
     cost_weight: float | None = None,
+    unit: str | int | None = None,
+    time: str | int | None = None,
 ) -> Loaded:
     """A DataFrame as an environment. The options are those of `DatasetFile`."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"from_frame takes a pandas DataFrame, got {type(frame).__name__}")
     lists = {"losses": losses, "rewards": rewards, "drop": drop, "categorical": categorical}
     names = {"label": label, "event": event, "action": action}
-    names |= {"reward": reward, "loss": loss, "cost": cost}
+    names |= {"reward": reward, "loss": loss, "cost": cost, "unit": unit, "time": time}
     columns = {key: str(name) for key, name in names.items() if name is not None}
     options = _options(value_range, lists, order=order, cost_weight=cost_weight, **columns)
     return prepare(Table(frame), "frame", options)

@@ -3,6 +3,7 @@
 import dataclasses
 
 from cbjax.datasets.preparation import Preparation
+from cbjax.datasets.sample import Sample
 from cbjax.datasets.targets import Units
 from cbjax.environments.candidates import Candidates
 from cbjax.environments.dataset import Dataset, LossTable
@@ -21,11 +22,13 @@ class Loaded:
     """Turns new rows into the features that these rows have."""
     units: Units = dataclasses.field(repr=False)
     """Whether the outcomes were labels, losses or rewards, and their range."""
+    sample: Sample = dataclasses.field(repr=False)
+    """Which rows belong together, and their time."""
     _rescaled: "Loaded | None" = dataclasses.field(default=None, repr=False)
 
     def rescaled(self) -> "Loaded":
         """The same data, with the range that its outcomes span in place of the declared one.
 
-        Learners' defaults suit losses that fill [0, 1], and do badly on a sliver of it.
+        Learners play alike on both. Only the losses and regrets that are recorded differ.
         """
         return self._rescaled or self

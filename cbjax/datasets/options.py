@@ -53,6 +53,14 @@ class Options(Component):
     categorical: tuple[str, ...] = static(
         default=(), doc="columns whose cells are categories exactly as written, even numbers"
     )
+    unit: str | int | None = static(
+        default=None,
+        doc="the column whose rows belong together, such as a user's id, or none; by default as "
+        "found",
+    )
+    time: str | int | None = static(
+        default=None, doc="the column of each row's time, or none; by default as found"
+    )
     order: Order = static(default="shuffled", doc="play the rows shuffled, or in the file's order")
     format: Format | None = static(default=None, doc="by default the file's suffix tells")
     encoding: str = static(default="utf-8", doc="the encoding of a text file")

@@ -1,6 +1,7 @@
 """The fitted preparation of features, to apply to new rows and to store."""
 
 import dataclasses
+import typing
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +18,7 @@ from cbjax.datasets.sources import reading
 from cbjax.datasets.table import Layout, Table, as_frame
 from cbjax.words.amounts import counted, listing
 
-_VERSION = 1
+_VERSION = 2
 _KINDS: dict[str, type] = {"z_score": ZScore, "indicators": Indicators}
 
 
@@ -41,17 +42,23 @@ class Preparation:
         """The names of the features, in order."""
         return (*(name for encoder in self._encoders for name in encoder.headings), "intercept")
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The column that each feature but the intercept comes from."""
+        return tuple(encoder.name for encoder in self._encoders for _ in encoder.headings)
+
     def transform(self, rows: Any, **options: Any) -> tuple[np.ndarray, list[str]]:
         """The float32 features (n, d) of new rows, and notes on unseen values and new gaps.
 
-        `rows` is a DataFrame, one row as a dict or Series, or a file's path; or an array, if the
-        fitted columns had no names. A file is read as the fitted one was, except for `options`.
+        `rows` is a DataFrame, a list of dicts, one row as a dict or Series, or a file's path; or an
+        array, if the fitted columns had no names. A file is read as the fitted one was, except for
+        `options`.
         """
         require_known("option for reading", options, READING)
         if not isinstance(rows, str | Path):
             table = self._table_of(rows)
             table.layout = dataclasses.replace(table.layout, decimal=options.get("decimal"))
-            return self._apply(table)
+            return self.apply(table)
         like = dataclasses.replace(
             self._layout,
             header=not self._layout.positions,
@@ -61,7 +68,7 @@ class Preparation:
         )
         source = Options(path=rows, **options)
         with reading(source, dataclasses.replace(like, **options)) as (table, _):
-            return self._apply(table)
+            return self.apply(table)
 
     def to_json(self) -> dict[str, Any]:
         """The preparation as plain values, which `json.dumps` takes."""
@@ -73,9 +80,14 @@ class Preparation:
     def from_json(cls, values: Mapping[str, Any]) -> Self:
         """The preparation that `to_json` gave these values."""
         try:
-            if values["version"] != _VERSION:
+            if values["version"] not in range(1, _VERSION + 1):
                 raise ValueError(f"it has version {values['version']!r}: upgrade cbjax")
             columns = [dict(column) for column in values["columns"]]
+            for column in columns:
+                if values["version"] == 1 and column["kind"] == "z_score":
+                    # Its range is not on record, but the scale was the largest size fitted.
+                    mean, reach = column["mean"], 3 * column["deviation"]
+                    column |= {"low": min(-1.0, mean - reach), "high": max(1.0, mean + reach)}
             encoders = tuple(_built(_KINDS[column.pop("kind")], column) for column in columns)
             layout = _built(Layout, values["layout"])
             Options(**{name: getattr(layout, name) for name in READING})
@@ -86,7 +98,9 @@ class Preparation:
     def _table_of(self, rows: Any) -> Table:
         positions = self._layout.positions
         if isinstance(rows, Mapping) or (isinstance(rows, pd.Series) and not positions):
-            rows = pd.DataFrame([dict(rows)])
+            rows = [dict(rows)]
+        if isinstance(rows, list | tuple) and rows and all(isinstance(x, Mapping) for x in rows):
+            rows = pd.DataFrame([dict(row) for row in rows])
         if isinstance(rows, pd.DataFrame):
             # pandas numbers nameless columns from 0, and a file's are numbered from 1.
             if not (positions[:1] == ("1",) and set(rows) == set(range(rows.shape[1]))):
@@ -95,11 +109,12 @@ class Preparation:
         elif self.columns and not positions:
             raise InputError(f"give a DataFrame or a file with the columns {listing(self.columns)}")
         frame = as_frame(rows, "the rows")
-        if np.ndim(rows) == 1 and len(positions) > 1:
+        if np.ndim(typing.cast(Any, rows)) == 1 and len(positions) > 1:
             frame = frame.T
         return Table(frame, layout=Layout(positions=tuple(map(str, frame))))
 
-    def _apply(self, table: Table) -> tuple[np.ndarray, list[str]]:
+    def apply(self, table: Table) -> tuple[np.ndarray, list[str]]:
+        """`transform`, for a table that has been read."""
         self._name_columns(table)
         cells, encoded = Cells(table), []
         notes = [note for note in table.notes if note.startswith("skipped")]
@@ -122,8 +137,11 @@ class Preparation:
                 values = cells.times(name) if is_time else cells.numbers(name, encoder.decimal)
                 encoded.append(encoder.encode(values))
                 gaps = np.isnan(values)
-                if (huge := np.isinf(encoded[-1])).any():
-                    raise table.refusal(name, int(huge.argmax()), "is too large. Correct it")
+                if far := int(encoder.is_far(values).sum()):
+                    notes.append(
+                        f"column {name!r} is far outside its fitted range in "
+                        f"{counted(far, 'row')}, and is held near that range"
+                    )
             if gaps.any() and not encoder.had_gaps:
                 rows = counted(int(gaps.sum()), "row")
                 notes.append(f"column {name!r} is missing in {rows}, and never was when fitted")

@@ -3,14 +3,17 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 
 from cbjax.core import InputError
+from cbjax.core.checksums import row_keys
 from cbjax.datasets.candidates import prepare_candidates
 from cbjax.datasets.cells import Cells
-from cbjax.datasets.features import fit_features
+from cbjax.datasets.grouping import Outcomes
 from cbjax.datasets.limits import require_size
 from cbjax.datasets.loaded import Loaded
 from cbjax.datasets.options import CANDIDATES, Options
+from cbjax.datasets.sample import fit_rows
 from cbjax.datasets.table import Table
 from cbjax.datasets.targets import Units, checked_range, read_classes, read_losses, spanned
 from cbjax.environments.dataset import Dataset, LossTable
@@ -33,27 +36,29 @@ def prepare(table: Table, source: str, options: Options) -> Loaded:
         raise InputError("give only one of label, losses and rewards")
     if options.value_range is not None and not actions:
         raise InputError("value_range describes losses or rewards: name their columns too")
-    dropped, cells = table.find_all(options.drop), Cells(table, options.categorical)
+    cells = Cells(table, options.categorical)
 
     if actions:
         units = Units(
             "losses" if options.losses else "rewards", *checked_range(options.value_range)
         )
         losses = read_losses(cells, actions, units)
-        preparation, features, origin = fit_features(cells, actions, dropped)
-        env = LossTable(features=features, losses=losses, order=order)
+        fitted = fit_rows(cells, actions, options, Outcomes(pd.factorize(row_keys(losses))[0]))
+        env = LossTable(features=fitted.features, losses=losses, order=order)
         target = (
             f"{len(actions)} actions, with {units.kind} in [{units.low:g}, {units.high:g}] "
             f"mapped to losses in [0, 1]: {listing(actions)}"
         )
     else:
-        units, names = Units(), table.others(dropped)
+        units, names = Units(), table.others(table.find_all(options.drop))
         if len(names) <= 1:
             raise InputError("no column is left for the features. Add one, or drop fewer")
         column = table.find(label) if label is not None else table.label or names[-1]
         labels, actions = read_classes(cells, column)
-        preparation, features, origin = fit_features(cells, [column], dropped)
-        env = Dataset(features=features, labels=labels, num_actions=len(actions), order=order)
+        fitted = fit_rows(cells, [column], options, Outcomes(labels))
+        env = Dataset(
+            features=fitted.features, labels=labels, num_actions=len(actions), order=order
+        )
         by_default = " (the last)" if label is None and table.label is None else ""
         likelier = [name for name in names if name.casefold() in _LABEL_NAMES]
         if by_default and likelier and column not in likelier:
@@ -64,18 +69,18 @@ def prepare(table: Table, source: str, options: Options) -> Loaded:
             f"label column {column!r}{by_default}, {len(actions)} classes: {listing(actions)}; "
             f"the largest has {np.bincount(labels).max() / rows:.1%} of the rows"
         )
-    heading = f"{source}: {rows:,} rows" + ", played in file order" * (order == "file")
+    heading = f"{source}: {rows:,} rows{', played in file order' if order == 'file' else ''}"
     loaded = Loaded(
         env=env,
-        description="\n  ".join([heading, target, origin, *table.notes]),
+        description="\n  ".join([heading, target, *fitted.lines, *table.notes]),
         action_names=tuple(actions),
-        feature_names=preparation.feature_names,
-        preparation=preparation,
+        feature_names=fitted.preparation.feature_names,
+        preparation=fitted.preparation,
+        sample=fitted.sample,
         units=units,
     )
     if isinstance(env, LossTable) and (span := spanned(cells, actions, units)) != units:
-        env = env.replace(losses=read_losses(cells, actions, span))
-        return dataclasses.replace(
-            loaded, _rescaled=dataclasses.replace(loaded, env=env, units=span)
-        )
+        spanning = env.replace(losses=read_losses(cells, actions, span))
+        rescaled = dataclasses.replace(loaded, env=spanning, units=span)
+        return dataclasses.replace(loaded, env=env.replace(is_stretched=True), _rescaled=rescaled)
     return loaded

@@ -52,7 +52,9 @@ def read_classes(
             "the column in categorical",
         )
     firsts = np.unique(written.codes, return_index=True)[1]
-    is_numeric = not (isinstance(column, Categories) or cells.holds_times(name))
+    is_numeric = not (
+        isinstance(column, Categories) or cells.holds_times(name) or name in cells.amounts
+    )
     if isinstance(column, np.ndarray) and is_numeric:
         # Only a plus sign and ".0" never tell two classes apart: 3.1 and 3.10 may be versions.
         spellings = [re.sub(r"^\+|^-(?=0\.?0*$)|[.,]0{,2}$", "", level) for level in written.levels]
@@ -127,9 +129,10 @@ def _require_classes(
             f"the {noun} column {name!r} has one class, {classes[0]!r}: nothing to choose. {cure}"
         )
     if count > most:
+        if most < MAX_NAMED_ACTIONS:
+            cure += "; if each is a class, list the column in categorical"
         raise InputError(
             f"{found}, like an id or a measurement; the limit is {most:,} classes. {cure}"
-            + "; if each is a class, list the column in categorical" * (most < MAX_NAMED_ACTIONS)
         )
     is_many = count > _FEW_CLASSES and (is_fractional or 2 * count > rows)
     if (is_many or count == rows > 3) and name not in cells.categorical:

@@ -29,6 +29,10 @@ class Candidates(Rows):
     costs: Array | np.ndarray | None = setting(default=None, doc="each row's cost")
     cost_weight: Scalar = setting(default=1.0, low=0, doc="w, in outcomes for each unit of cost")
     outcome_range: Scalar = setting(default=1.0, above=0, doc="R")
+    is_stretched: bool = static(
+        default=False,
+        doc="whether learners see the least of the losses as 0, and the greatest as 1",
+    )
     is_named: bool = static(default=False, doc="whether an action is the same one in every event")
     event_columns: tuple[int, ...] = static(
         default=(), doc="the features that an event's candidates share, except the intercept"
@@ -62,12 +66,21 @@ class Candidates(Rows):
         size = len(available)
         copied = jnp.where(available, jnp.arange(size), available.argmax())
         parts = [rows := features[copied]]
-        parts += [(copied[:, None] == jnp.arange(size)).astype(rows.dtype)] * self.has_names
+        if self.has_names:
+            parts.append((copied[:, None] == jnp.arange(size)).astype(rows.dtype))
         if self.num_products:
             partners = parts[1] if self.has_names else rows[:, np.array(self._own_columns)]
             shared = rows[:, np.array(self.event_columns)]
             parts.append((partners[:, :, None] * shared[:, None]).reshape(size, -1))
         return PerAction(phi=jnp.hstack(parts), num_actions=size, available=available)
+
+    def _loss_span(self) -> Array | None:
+        if not self.is_stretched:
+            return None
+        losses, costs = jnp.asarray(self.losses, float), 0.0
+        if self.costs is not None:
+            costs = self.cost_weight / self.outcome_range * jnp.ptp(jnp.asarray(self.costs, float))
+        return jnp.stack([losses.min(), losses.max() + costs]) / (1 + costs)
 
     def _round(self, row: Array) -> Round:
         rows = jnp.asarray(self.offers)[row]

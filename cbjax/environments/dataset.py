@@ -35,6 +35,9 @@ class Rows(Environment):
     def _round(self, row: Array) -> Round:
         raise NotImplementedError
 
+    def _loss_span(self) -> Array | None:
+        return None
+
     def instance(self, key: Array, horizon: Scalar) -> Array:
         if self.order == "file":
             return jnp.arange(self.default_horizon, dtype=jnp.int32)
@@ -43,7 +46,12 @@ class Rows(Environment):
 
     def problem(self, instance: Array, horizon: Scalar) -> Problem:
         context = self._round(jnp.int32(0)).context
-        return Problem(horizon=horizon, context=context, iid=self.order == "shuffled")
+        return Problem(
+            horizon=horizon,
+            context=context,
+            iid=self.order == "shuffled",
+            loss_span=self._loss_span(),
+        )
 
     def draw(self, instance: Array, t: Array, key: Array) -> Round:
         return self._round(self._row(instance, t))
@@ -81,6 +89,10 @@ class LossTable(Rows):
     """Rows that come with every action's loss."""
 
     losses: Array | np.ndarray = setting(doc="each row's losses, (n, K), in [0, 1]")
+    is_stretched: bool = static(
+        default=False,
+        doc="whether learners see the least of the losses as 0, and the greatest as 1",
+    )
 
     def __post_init__(self) -> None:
         losses = store_array(self, "losses", ("rows", "actions"))
@@ -90,6 +102,10 @@ class LossTable(Rows):
                 f"losses has {len(losses)} rows, but features has {len(self.features)}"
             )
         require_within("losses", losses, 1)
+
+    def _loss_span(self) -> Array | None:
+        losses = jnp.asarray(self.losses, float)
+        return jnp.stack([losses.min(), losses.max()]) if self.is_stretched else None
 
     def _round(self, row: Array) -> Round:
         losses = jnp.asarray(self.losses, float)[row]

@@ -50,7 +50,7 @@ def recipes() -> dict[str, Recipe]:
     ):
         title, _, caption = (draw.__doc__ or "").partition(".\n")
         found[draw.__name__.replace("_", "-")] = Recipe(title, draw, " ".join(caption.split()))
-    found["coverage"] = Recipe("Coverage of off-policy intervals", coverage.coverage)
+    found["coverage"] = Recipe("How often a log's answer is wrong", coverage.coverage)
     found = {"audit": found.pop("audit")._replace(table=every_learner.table)} | found
     return dict(sorted(found.items(), key=lambda item: not item[1].is_default))
 

@@ -1,7 +1,6 @@
-"""The figure of where the intervals of off-policy estimates fail."""
+"""The figure of how often a log's answer is wrong. `docs/deciding.md` has its caption."""
 
-import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -10,70 +9,75 @@ from matplotlib.ticker import PercentFormatter
 
 from cbjax import logs, simulate
 from cbjax.environments import Bandit
+from cbjax.figures import simulated_logs
 from cbjax.figures.runs import Runs
 from cbjax.learners import SquareCB
-from cbjax.logs.contenders import Contender, widened
 from cbjax.oracles import Ridge
-from cbjax.plotting.axes import log_scale
-from cbjax.plotting.theme import COLUMN, GREY, series
+from cbjax.plotting.theme import COLUMN, series
 
 _ROWS, _MEANS, _LOGGER = 2000, np.array([0.4, 0.5, 0.6]), np.array([0.1, 0.3, 0.6])
-_RATES, _GAMMAS = np.array([0.4, 0.1, 0.03, 0.01, 0.003]), np.array([0.1, 1, 10, 100, 1000])
-_TARGET = np.array([1.0, 0, 0])
-
-_Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # Actions, rewards and propensities.
 
 
 def coverage(runs: Runs) -> Figure:
-    """How often the intervals cover the truth. `docs/deciding.md` has its caption."""
-    count = 4 if runs.quick else 1000
-    figure = Figure(figsize=(2 * COLUMN, 2.9))
-    rare, learning = figure.subplots(1, 2, sharey=True)
-    panels = [
-        (rare, _RATES, [_shares(_fixed(rate, count), rate) for rate in _RATES]),
-        (learning, _GAMMAS, [_shares(_learning(each, count), _MEANS[0]) for each in _GAMMAS]),
-    ]
-    for axes, places, shares in panels:
-        *covered, warned = np.transpose(shares)
-        axes.axhline(0.95, color="black", linestyle=":", label="95%")
-        for index, name in enumerate(["ips", "snips", "dr"]):
-            axes.plot(places, covered[index], label=f"{name} covers", **series(index))
-        axes.plot(places, warned, "--", color=GREY, label="the report warns")
-        log_scale(axes, "x")
-    rare.invert_xaxis()
-    rare.yaxis.set_major_formatter(PercentFormatter(1))
-    rare.set(xlabel="the policy's mean reward", ylabel="share of logs", title="Rare rewards")
-    learning.set(xlabel="γ₀: more explores less", title="A logger that learns")
-    figure.legend(*rare.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    """How often a winner is named, and how often an interval covers the truth."""
+    count = 2 if runs.quick else 100
+    figure = Figure(figsize=(2 * COLUMN, 2.6))
+    named, covered = figure.subplots(1, 2)
+    for place, kind in enumerate(simulated_logs.KINDS):
+        share = np.mean([simulated_logs.verdict(kind, seed) is not None for seed in range(count)])
+        bars = named.barh(place, share, color=series(2 if kind == "effect" else 1)["color"])
+        named.bar_label(bars, [f"{share:.0%}"], padding=2)
+    named.set_yticks(range(len(simulated_logs.KINDS)), simulated_logs.KINDS.values())
+    named.set(title="Logs that name a winner", xlim=(0, 1))
+    for place, make in enumerate(HARD_LOGS.values()):
+        share = np.mean([covers(*make(seed)) for seed in range(2 * count)])
+        bars = covered.barh(place, share, color=series(0)["color"])
+        covered.bar_label(bars, [f"{share:.0%}"], label_type="center", color="white")
+    covered.set_yticks(range(len(HARD_LOGS)), HARD_LOGS)
+    covered.set(title="Intervals that cover the truth", xlim=(0, 1))
+    for axes, level in (named, 0.05), (covered, 0.95):
+        axes.axvline(level, color="black", linestyle=":", linewidth=0.8)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.invert_yaxis()
+        axes.grid(False, axis="y")
     return figure
 
 
-def _fixed(rate: float, count: int) -> Iterator[_Rows]:
-    rng = np.random.default_rng(0)
-    for actions in rng.choice(len(_LOGGER), (count, _ROWS), p=_LOGGER):
-        rewards = rng.random(_ROWS) < rate * _MEANS[actions] / _MEANS[0]
-        yield actions, 1.0 * rewards, _LOGGER[actions]
+def covers(frame: pd.DataFrame, truth: float) -> bool:
+    """Whether the interval of always taking the first action holds its value."""
+    log = logs.load(frame, action="action", reward="reward", propensity="p", time="none")
+    row = logs.evaluate(log, learners=()).ranking.set_index("policy").loc["always 0"]
+    return bool(row["low"] <= truth <= row["high"])
 
 
-def _learning(gamma: float, count: int) -> Iterator[_Rows]:
-    learner = SquareCB(oracle=Ridge(), gamma=float(gamma), gamma_exponent=0.5)
-    run = simulate(Bandit(means=1 - _MEANS), learner, horizon=_ROWS, seeds=count, trace=True)
-    assert run.trace is not None
-    for actions, probs, losses in zip(*run.trace, strict=True):
-        yield actions, 1 - losses.astype(float), probs[np.arange(_ROWS), actions].astype(float)
+def _fixed(rate: float, tail: float) -> Callable[[int], tuple[pd.DataFrame, float]]:
+    def make(seed: int) -> tuple[pd.DataFrame, float]:
+        rng = np.random.default_rng(seed)
+        actions = rng.choice(len(_LOGGER), _ROWS, p=_LOGGER)
+        sizes = rng.lognormal(-(tail**2) / 2, tail, _ROWS)
+        rewards = sizes * (rng.random(_ROWS) < rate * _MEANS[actions] / _MEANS[0])
+        return pd.DataFrame({"action": actions, "reward": rewards, "p": _LOGGER[actions]}), rate
+
+    return make
 
 
-def _shares(samples: Iterator[_Rows], truth: float) -> np.ndarray:
-    """How often ips, snips and dr cover the truth, and how often the report warns."""
-    frame = pd.DataFrame({"action": np.arange(_ROWS) % len(_MEANS), "reward": 0})
-    blank = logs.load(frame, action="action", reward="reward", fixed_propensities="uniform")
-    found = []
-    for actions, rewards, chances in samples:
-        log = dataclasses.replace(blank, actions=actions, rewards=rewards, propensities=chances)
-        given, weights = (_TARGET, actions, rewards, chances), _TARGET[actions] / chances
-        estimates = logs.ips(*given), logs.snips(*given), logs.dr(*given, logs.cross_fit(log))
-        intervals = [widened(log, weights, each) for each in estimates]
-        own = Contender.of(log, "", "constant", weights.copy)
-        warns = own.has_few_rows or own.has_few_rewards or own.is_huge or own.is_misfit
-        found.append([*(each.low <= truth <= each.high for each in intervals), warns])
-    return np.mean(found, 0)
+def _learning(gamma: float) -> Callable[[int], tuple[pd.DataFrame, float]]:
+    def make(seed: int) -> tuple[pd.DataFrame, float]:
+        learner = SquareCB(oracle=Ridge(), gamma=gamma, gamma_exponent=0.5)
+        run = simulate(Bandit(means=1 - _MEANS), learner, horizon=_ROWS, seeds=[seed], trace=True)
+        assert run.trace is not None
+        actions, probs, losses = (each[0] for each in run.trace)
+        chances = probs[np.arange(_ROWS), actions].clip(max=1)
+        return pd.DataFrame({"action": actions, "reward": 1 - losses, "p": chances}), _MEANS[0]
+
+    return make
+
+
+HARD_LOGS = {
+    "a rate of 0.4": _fixed(0.4, 0),
+    "a rate of 0.003": _fixed(0.003, 0),
+    "lognormal, σ = 1": _fixed(0.4, 1),
+    "lognormal, σ = 2": _fixed(0.4, 2),
+    "a logger that learns": _learning(1.0),
+    "one that learns boldly": _learning(10.0),
+}

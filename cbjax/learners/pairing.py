@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -28,6 +29,8 @@ Part = TypeVar("Part", Learner, Oracle)
 
 def paired(learner: Learner, problem: Problem) -> Learner:
     """`learner.bind(problem)`, wrapped or refused where it does not handle a condition."""
+    if problem.loss_span is not None:
+        return Stretched(learner=learner, span=problem.loss_span).bind(problem)
     if problem.masked and "masks" not in learner.handles:
         return Restricted(learner=learner).bind(problem)
     return bound_for_noise(learner, problem)
@@ -73,6 +76,53 @@ class Wrapper(Learner):
 def innermost(learner: Learner) -> Learner:
     """The learner that the user gave."""
     return innermost(learner.learner) if isinstance(learner, Wrapper) else learner
+
+
+class Stretched(Wrapper):
+    """A learner that sees a span of losses as [0, 1], since its defaults do badly on a sliver."""
+
+    span: Array = setting(doc="the least and the greatest loss")
+
+    def bind(self, problem: Problem) -> Self:
+        return self.replace(learner=paired(self.learner, problem.replace(loss_span=None)))
+
+    def init(self, problem: Problem, key: Array) -> Any:
+        return self.learner.init(problem.replace(loss_span=None), key)
+
+    def act(self, state: Any, t: Array, context: Context, key: Array) -> Decision:
+        decision = self.learner.act(state, t, context, key)
+        if decision.predictions is None:
+            return decision
+        return decision._replace(predictions=self.span[0] + self._width * decision.predictions)
+
+    def update(self, state: Any, t: Array, context: Context, feedback: Feedback) -> Any:
+        return self.learner.update(state, t, context, self._stretched(feedback))
+
+    def report(self, state: Any) -> Mapping[str, Array]:
+        return self.learner.report(state)
+
+    def bound(self, problem: Problem, t: Scalar) -> Bound | None:
+        bound = covered_bound(self.learner, problem.replace(loss_span=None), t)
+        return None if bound is None else bound.replace(value=self._width * bound.value)
+
+    def split_update(self) -> SplitUpdate:
+        parts = self.learner.split_update()
+
+        def gather(state: Any, t: Array, context: Context, feedback: Feedback) -> Any:
+            return parts.gather(state, t, context, self._stretched(feedback))
+
+        return parts._replace(gather=gather)
+
+    @property
+    def _width(self) -> Array:
+        return jnp.where(self.span[1] > self.span[0], self.span[1] - self.span[0], 1)
+
+    def _stretched(self, feedback: Feedback) -> Feedback:
+        loss, losses = jax.tree.map(
+            lambda x: jnp.clip((x - self.span[0]) / self._width, 0, 1),
+            (feedback.loss, feedback.losses),
+        )
+        return feedback._replace(loss=loss, losses=losses)
 
 
 class Restricted(Wrapper):

@@ -1,82 +1,133 @@
-"""Any policy as weights on a log's rows, and what those weights can and cannot show."""
+"""Any policy as weights on a log's rows, and what those weights can and cannot show.
+
+A policy is judged where the logger gave its action a chance, and elsewhere does as the logger did.
+With its weights w and a model q of the reward, it is ranked by the self-normalised, doubly robust
+
+    mean q(x, π) + Σ w·(r − q(x, a)) / Σ w,
+
+which is `snips` where the model predicts nothing.
+"""
 
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from cbjax.analysis.margins import margin
+from cbjax.analysis.margins import margin, mean_over_rows
 from cbjax.analysis.ranking import Gain
-from cbjax.logs.estimators import Estimate, effective_rows
-from cbjax.logs.log import Log, expected_rounds
+from cbjax.logs.estimators import Estimate, effective_rows, ips_terms, snips_terms
+from cbjax.logs.fitting import FEW_ROWS
+from cbjax.logs.log import Log
+from cbjax.logs.overlap import ESTIMATED_TOLERANCE, TOLERANCE
 
-FEW_ROWS, FEW_REWARDS = 100, 20
-_HUGE_SHARE, _HUGE_RATIO = 0.05, 10  # Of the total weight; to the median weight.
-_TOLERANCE = 0.03  # On the mean weight, for rounded propensities.
-_RARELY = 50  # Sound propensities are questioned in 5%/50 of logs.
+FEW_REWARDS, FEW_UNITS = 20, 20
+_HUGE_SHARE, _HUGE_RATIO = 0.05, 10  # Of the total weight; to the usual weight.
+_SELDOM = 50  # Sound weights are questioned in one of 20 logs, over so many.
 
 Kind = Literal["logged", "uniform", "constant", "given", "learner"]
 
 
+class Play(NamedTuple):
+    """A policy on each row. A weight of NaN marks a row on which it cannot be judged."""
+
+    own: np.ndarray
+    """π(a|x)/p, where the logged action had a chance."""
+    missing: np.ndarray
+    """Its probability of the actions that had none."""
+    expected: np.ndarray
+    """q(x, π)."""
+    errors: np.ndarray
+    """r − q(x, a)."""
+
+    @classmethod
+    def of(cls, log: Log, predictions: np.ndarray, probs: np.ndarray | int | None) -> Self:
+        """From probabilities (n, K), which may add up to less than 1; an action; or the logger."""
+        rows, available = np.arange(len(log.actions)), log._overlap.available
+        taken = predictions[rows, log.actions]
+        if probs is None:
+            return cls(np.ones(len(rows)), np.zeros(len(rows)), taken, log.rewards - taken)
+        if isinstance(probs, int):  # This spares each constant a pass over all the actions.
+            is_open = available[:, probs]
+            chance, covered = is_open * (log.actions == probs), is_open * 1.0
+            expected = is_open * predictions[:, probs]
+        else:
+            probs = available * probs
+            chance, covered = probs[rows, log.actions], probs.sum(1)
+            expected = (probs * predictions).sum(1)
+        missing = np.where(covered > 1 - 1e-4, 0, 1 - covered)
+        return cls(
+            chance / log.propensities, missing, expected + missing * taken, log.rewards - taken
+        )
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.own + self.missing
+
+    def gains(self, log: Log) -> np.ndarray:
+        """Each row's term of its gain over the logger."""
+        counts, terms = ~np.isnan(self.own), np.full(len(self.own), np.nan)
+        if counts.any():
+            corrections = snips_terms(self.weights[counts], self.errors[counts])
+            terms[counts] = self.expected[counts] + corrections - log.rewards[counts]
+        # What rounding leaves of no gain must not pass for a sure one.
+        return np.where(np.abs(terms) <= 1e-12 * np.abs(log.rewards).max(), 0, terms)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Contender:
-    """A policy whose value is Σ w·r/Σ w. A learner's weight is how often a replay kept the row."""
+    """A policy, and how much evidence the log has of it."""
 
     name: str
     kind: Kind
-    weights: Callable[[], np.ndarray]
+    play: Callable[[], Play]
     """Made on demand: a thousand actions' weights would not all fit."""
-    by_seed: tuple[np.ndarray, ...]
-    """For a learner, one array: each replay's value."""
     estimate: Estimate
+    effective_units: float
     effective_rewards: float
     """(Σ ψ²)²/Σ ψ⁴ for the rows' terms ψ: if rewards are rare, about the number seen."""
     mean_weight: float
     largest_weight: float
     heaviest_row: int
+    missing: float
+    """Its mean probability of actions that had no chance."""
     is_huge: bool
     is_misfit: bool
-    """Whether the weights fail to average 1. A learner's is its rounds over the n·c expected."""
+    """Whether the weights fail to average 1."""
 
     @classmethod
-    def of(
-        cls,
-        log: Log,
-        name: str,
-        kind: Kind,
-        weights: Callable[[], np.ndarray],
-        *,
-        by_seed: tuple[np.ndarray, ...] = (),
-        rounds: float | None = None,
-    ) -> Self:
-        own = weights()
-        value, terms = _terms(log, own)
-        effective, squares = float(effective_rows(own)), terms**2
-        reach, rounds = margin(squares.sum(), by_seed), effective if rounds is None else rounds
-        is_fixed, mean, largest = kind != "learner", float(own.mean()), float(own.max())
-        is_huge = largest > _HUGE_SHARE * own.sum() and largest > _HUGE_RATIO * np.median(
-            own[own > 0]
-        )
+    def of(cls, log: Log, name: str, kind: Kind, play: Callable[[], Play]) -> Self:
+        played, units = play(), log._sample.units
+        counts, gains = ~np.isnan(played.own), played.gains(log)
+        own, count = np.nan_to_num(played.own), max(int(counts.sum()), 1)
+        if kind != "logged":  # A row with no choice is no evidence.
+            own = own * (log._overlap.available.sum(1) > 1)
+        # The logger is known on every row, and the gain on those that count.
+        gain = float(np.nansum(gains) / count) if own.any() else math.nan
+        terms = log.rewards + gain + np.nan_to_num(gains - gain) * len(own) / count
+        squares = (own * played.errors) ** 2
+        mean, largest = float(np.nansum(played.weights) / count), float(own.max())
         # With sound propensities, E w² is about mean(w²)/mean(w), however few rows have weight.
-        variance = max(own.var(), (own**2).mean() / (mean or 1) - 1) / len(own)
-        if not is_fixed:  # One replay's rounds are binomial, and their mean varies less.
-            expected = expected_rounds(log)
-            mean, variance = rounds / expected, 1 / expected if expected >= FEW_ROWS else math.inf
-        allowed = max(_TOLERANCE, margin(variance, (), _RARELY * len(log.action_names)))
+        by_unit = np.bincount(units, np.nan_to_num(played.weights - mean)) / count
+        variance = max((by_unit**2).sum(), ((own**2).sum() / (own.sum() or 1) - 1) / count)
+        tolerance = ESTIMATED_TOLERANCE if log._origin == "estimated" else TOLERANCE
+        allowed = max(tolerance, margin(variance, (), _SELDOM * len(log.action_names)))
+        others = np.delete(own, own.argmax())
+        usual = (others**2).sum() / (others.sum() or 1)
         return cls(
             name=name,
             kind=kind,
-            weights=weights,
-            by_seed=by_seed,
-            estimate=widened(log, own, Estimate(value, value - reach, value + reach, rounds)),
-            effective_rewards=effective and _carriers(squares) * rounds / effective,
+            play=play,
+            estimate=estimate_of(log, terms, own),
+            effective_units=_effective_units(log, own),
+            effective_rewards=float(effective_rows(squares / (squares.max() or 1))),
             mean_weight=mean,
             largest_weight=largest,
             heaviest_row=int(own.argmax()),
-            is_huge=is_fixed and bool(is_huge),
-            is_misfit=abs(mean - 1) > allowed,
+            missing=float(np.nansum(played.missing) / count),
+            is_huge=bool(largest > max(_HUGE_SHARE * own.sum(), _HUGE_RATIO * usual) and usual),
+            is_misfit=bool(counts.any() and abs(mean - 1) > allowed),
         )
 
     @property
@@ -85,50 +136,55 @@ class Contender:
 
     @property
     def has_few_rows(self) -> bool:
-        return self.estimate.effective_rows < FEW_ROWS
+        return self.estimate.effective_rows < FEW_ROWS or self.effective_units < FEW_UNITS
 
     @property
     def has_few_rewards(self) -> bool:
         return self.effective_rewards < FEW_REWARDS
 
     def gain_over(self, other: "Contender", log: Log, comparisons: int) -> Gain:
-        """Paired by row. Each side also allows for an extreme reward that it happened not to see.
-
-        That term is the one of Wilson's interval, and matters only where rewards are few.
-        """
-        variance = ((_terms(log, self.weights())[1] - _terms(log, other.weights())[1]) ** 2).sum()
-        unseen = margin(1, (), comparisons) * np.ptp(log.rewards)
-        variance += sum(
-            (unseen / max(c.estimate.effective_rows, 1)) ** 2 / 2 for c in (self, other)
+        """Paired by row, on the rows that count for both."""
+        terms = self.play().gains(log) - other.play().gains(log)
+        (down, up), (their_down, their_up) = (
+            _unseen(log, c.value, c.effective_units) for c in (self, other)
         )
-        gain = self.value - other.value
-        reach = margin(variance, self.by_seed + other.by_seed, comparisons)
-        return Gain(gain, gain - reach, gain + reach)
+        unseen = math.hypot(down, their_up), math.hypot(up, their_down)
+        return mean_over_rows(terms, log._sample, comparisons, unseen=unseen)
 
 
-def widened(log: Log, weights: np.ndarray, estimate: Estimate) -> Estimate:
-    """Where all of a policy's rows have one reward, the normal interval would have no width.
-
-    It then also covers a share 3/m of either extreme, which m effective rows could have missed.
-    """
-    seen = log.rewards[weights > 0]
-    if not len(seen) or np.ptp(seen):
-        return estimate
-    share = min(1, 3 / estimate.effective_rows)
-    low, high = estimate.value + share * (
-        np.array([log.rewards.min(), log.rewards.max()]) - seen[0]
-    )
-    return estimate._replace(low=np.fmin(estimate.low, low), high=np.fmax(estimate.high, high))
+def estimate_of(log: Log, terms: np.ndarray, weights: np.ndarray, *by_seed: np.ndarray) -> Estimate:
+    """The mean of the rows' terms, which have these weights behind them."""
+    mean = np.nansum(terms) / max((~np.isnan(terms)).sum(), 1)
+    unseen = _unseen(log, mean, _effective_units(log, weights))
+    found = mean_over_rows(terms, log._sample, 1, by_seed, unseen)
+    return Estimate(*found, float(effective_rows(weights)))
 
 
-def _terms(log: Log, weights: np.ndarray) -> tuple[float, np.ndarray]:
-    """The value, and each row's part in its error."""
-    if not (total := weights.sum()):
-        return math.nan, np.full(len(weights), np.nan)
-    above = log.rewards - (least := log.rewards.min())  # Equal rewards must give equal values.
-    mean = (weights * above).sum() / total
-    return float(least + mean), weights * (above - mean) / total
+def _effective_units(log: Log, weights: np.ndarray) -> float:
+    return float(effective_rows(np.bincount(log._sample.units, weights)))
 
 
-def _carriers(squares: np.ndarray) -> float:
-    return float(effective_rows(squares / squares.max())) if squares.max() > 0 else 0.0
+def _unseen(log: Log, value: float, units: float) -> tuple[float, float]:
+    """How far one more unit, with the least or the greatest reward, would move a value."""
+    units = max(units, 1)
+    return max(value - log.rewards.min(), 0) / units, max(log.rewards.max() - value, 0) / units
+
+
+def every_estimate(log: Log, play: Play, clip: float | None) -> dict[str, Estimate]:
+    """By the name of the estimator, on the rows that count."""
+    counts, found = ~np.isnan(play.own), {}
+    rewards, expected, errors = log.rewards[counts], play.expected[counts], play.errors[counts]
+
+    def estimate(terms: np.ndarray, weights: np.ndarray) -> Estimate:
+        whole = np.stack([np.full(len(counts), np.nan), np.zeros(len(counts))])
+        whole[:, counts] = terms, weights
+        return estimate_of(log, *whole)
+
+    for suffix, most in [("", math.inf), *([] if clip is None else [("_clipped", clip)])]:
+        weights = play.weights[counts].clip(max=most)
+        normalised = snips_terms(weights, rewards) if counts.any() else rewards
+        found[f"ips{suffix}"] = estimate(ips_terms(weights, rewards), weights)
+        found[f"snips{suffix}"] = estimate(normalised, weights)
+        found["dm"] = estimate(expected, np.ones(len(expected)))
+        found[f"dr{suffix}"] = estimate(expected + ips_terms(weights, errors), weights)
+    return found

@@ -56,7 +56,7 @@ def ips(
     """
     probs, actions, rewards, propensities = _arrays(probs, actions, rewards, propensities)
     weights = _weights(probs, actions, propensities, clip)
-    return _mean(weights * rewards, effective_rows(weights))
+    return _mean(ips_terms(weights, rewards), effective_rows(weights))
 
 
 def snips(
@@ -70,9 +70,7 @@ def snips(
     """`ips` divided by the mean weight, which keeps it among the rewards; NaN if that is 0."""
     probs, actions, rewards, propensities = _arrays(probs, actions, rewards, propensities)
     weights = _weights(probs, actions, propensities, clip)
-    with np.errstate(invalid="ignore"):
-        value = (weights * rewards).sum() / weights.sum()
-        return _mean(value + weights * (rewards - value) / weights.mean(), effective_rows(weights))
+    return _mean(snips_terms(weights, rewards), effective_rows(weights))
 
 
 def dm(probs: ArrayLike, predictions: ArrayLike) -> Estimate:
@@ -98,7 +96,17 @@ def dr(
     weights, expected = _weights(probs, actions, propensities, clip), _expected(probs, predictions)
     _require(len(predictions) == len(actions), "predictions must have a row for each action logged")
     errors = rewards - _logged(predictions, actions)
-    return _mean(expected + weights * errors, effective_rows(weights))
+    return _mean(expected + ips_terms(weights, errors), effective_rows(weights))
+
+
+def ips_terms(weights: Any, values: Any) -> Any:
+    return weights * values
+
+
+def snips_terms(weights: Any, values: Any) -> Any:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = (weights * values).sum() / weights.sum()
+        return mean + weights * (values - mean) / weights.mean()
 
 
 def effective_rows(weights: Any) -> Any:

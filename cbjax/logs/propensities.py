@@ -1,6 +1,5 @@
 """Where a log's propensities come from: a column, the user's word, or an estimate."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,11 +8,12 @@ import numpy as np
 from cbjax.core import InputError
 from cbjax.core.fields import is_real
 from cbjax.datasets.cells import Cells
+from cbjax.logs.fitting import FEW_ROWS, Inputs, boosted
+from cbjax.policy.actions import places_of
 from cbjax.words.amounts import counted, listing
 
+_FEWEST_TO_FIT = 30  # Rows of an action.
 _SMALLEST = 1e-30  # Fourth powers of reward/propensity must stay finite.
-_FOLDS = 3
-_CLEARLY = 2.0  # Standard errors by which a model of the features must beat the actions' shares.
 
 
 def read(cells: Cells, name: str) -> np.ndarray:
@@ -39,11 +39,9 @@ def declared(
         return np.full(len(actions), 1 / len(names)), ()
     if not isinstance(fixed, Mapping):
         raise InputError('fixed propensities are "uniform", or a probability for each action')
-    by_case = {name.casefold(): name for name in names}
     given = {}
-    for spelt, chance in fixed.items():
-        name = str(spelt).strip()
-        name = name if name in names else by_case.get(name.casefold(), name)
+    for (spelt, chance), place in zip(fixed.items(), places_of(fixed, names), strict=True):
+        name = names[place] if place >= 0 else str(spelt).strip()
         if name in given:
             raise InputError(f"the propensity of {name!r} is declared twice")
         if not (is_real(chance) and (_SMALLEST if name in names else 0) <= chance <= 1):
@@ -57,23 +55,22 @@ def declared(
     return np.array([given[name] for name in names])[actions], untaken
 
 
-def estimated(features: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, str]:
-    """Cross-fitted logistic regression, unless the actions' shares predict about as well."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
+def estimated(inputs: Inputs, actions: np.ndarray) -> tuple[np.ndarray, str]:
+    """Every action's probability in each row, from cross-fitted trees if they beat the shares."""
+    rows, counts = len(actions), np.bincount(actions)
+    shares = np.broadcast_to(counts / rows, (rows, len(counts)))
 
-    rows = len(actions)
-    shares = (np.bincount(actions) / rows)[actions]
-    fitted, folds = shares.copy(), np.random.default_rng(0).permutation(rows) % _FOLDS
-    for fold in range(_FOLDS):
-        if len(np.unique(seen := actions[folds != fold])) > 1:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model = LogisticRegression().fit(features[folds != fold], seen)
-            if len(held := np.flatnonzero((folds == fold) & np.isin(actions, seen))):
-                columns = np.searchsorted(model.classes_, actions[held])
-                fitted[held] = model.predict_proba(features[held])[np.arange(len(held)), columns]
-    fitted = np.maximum(fitted, 1 / rows)  # What has happened once had about that chance.
-    gains = np.log(fitted / shares)
-    if gains.mean() > _CLEARLY * gains.std() / rows**0.5:
-        return fitted, "logistic regression on the features"
-    return shares, "each action's share of the rows, since the features do not predict it"
+    def predict(seen: np.ndarray, held: np.ndarray) -> np.ndarray:
+        seen, probs = inputs.some(seen), shares[held].copy()
+        common = np.flatnonzero(np.bincount(actions[seen]) >= _FEWEST_TO_FIT)
+        if len(common) > 1:
+            seen = seen[np.isin(actions[seen], common)]
+            model = boosted(len(seen), is_classifier=True).fit(inputs.table[seen], actions[seen])
+            probs[:, common] = shares[0, common].sum() * model.predict_proba(inputs.table[held])
+        return probs
+
+    if rows >= FEW_ROWS * len(counts):
+        fitted = np.maximum(inputs.crossed(predict), 1 / rows)
+        if np.log(fitted / shares)[np.arange(rows), actions].mean() > 0:
+            return fitted, "boosted trees on the features and the time"
+    return shares, "each action's share of the rows, since neither features nor time predict it"

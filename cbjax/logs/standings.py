@@ -5,9 +5,11 @@ import functools
 
 import pandas as pd
 
+from cbjax.analysis.margins import Lapse, lapse
 from cbjax.analysis.ranking import Gain, Ranking
 from cbjax.logs.contenders import Contender
-from cbjax.logs.fixed import Given
+from cbjax.logs.estimators import Estimate
+from cbjax.logs.given import Given
 from cbjax.logs.log import Log
 
 
@@ -18,6 +20,8 @@ class Standings:
     log: Log
     contenders: list[Contender]
     given: dict[str, Given]
+    replays: dict[str, Estimate]
+    _gains: dict[tuple[str, str], Gain] = dataclasses.field(default_factory=dict)
 
     @property
     def logged(self) -> Contender:
@@ -32,17 +36,45 @@ class Standings:
 
     def doubt(self, contender: Contender) -> str:
         """Why the log cannot judge a policy; empty if it can."""
+        overlap = self.log._overlap
+        short = {f"always {self.log.action_names[each.action]}" for each in overlap.misfits}
         if contender.kind == "logged":
             return ""
-        if contender.kind == "given" and self.given[contender.name].is_trained_here:
+        if (
+            contender.kind == "given"
+            and self.given[contender.name].own_rows
+            and contender.has_few_rows
+        ):
             return "trained on these rows"
         if contender.is_huge:
             return "a huge weight"
         if contender.has_few_rows:
             return "few rows"
-        # A replay is valid only if the logger may take every action in every context.
-        needed = [contender, *(self.of_kind("constant") if contender.kind == "learner" else ())]
-        return "weights do not average 1" * any(each.is_misfit for each in needed)
+        if overlap.is_unsound or contender.is_misfit or contender.name in short:
+            return "weights do not average 1"
+        return ""
+
+    def gain(self, contender: Contender, over: Contender) -> Gain:
+        """With an interval that allows for the choice.
+
+        Against the logger, the constants are one family of comparisons, and the rest another.
+        Uniform play is a mixture of the constants, so it cannot win unless one of them does.
+        """
+        if (key := (contender.name, over.name)) not in self._gains:
+            family = (
+                ("constant",) if contender.kind in ("constant", "uniform") else ("given", "learner")
+            )
+            count = len(self.of_kind(*family) if over is self.logged else self.rivals)
+            self._gains[key] = contender.gain_over(over, self.log, count)
+        return self._gains[key]
+
+    @functools.cached_property
+    def lapses(self) -> dict[Contender, Lapse]:
+        """Those that beat the logger over the whole log, but not at its end. The best is first."""
+        ahead = [x for x in self.rivals if not self.doubt(x) and self.gain(x, self.logged).is_shown]
+        ahead.sort(key=lambda each: -each.value)
+        found = {each: lapse(each.play().gains(self.log), self.log._sample) for each in ahead}
+        return {each: late for each, late in found.items() if late is not None}
 
     @functools.cached_property
     def _by_name(self) -> dict[str, Contender]:
@@ -50,11 +82,13 @@ class Standings:
 
     @functools.cached_property
     def _ranking(self) -> Ranking:
+        doubts = {each.name: doubt for each in self.rivals if (doubt := self.doubt(each))}
         return Ranking(
             {name: each.value for name, each in self._by_name.items()},
             lambda name, over: self.gain(self._by_name[name], self._by_name[over]),
             self.logged.name,
-            {each.name: doubt for each in self.rivals if (doubt := self.doubt(each))},
+            doubts | {each.name: "does not hold in the latest rows" for each in self.lapses},
+            [each.name for each in self.of_kind("learner")],
         )
 
     @functools.cached_property
@@ -62,55 +96,55 @@ class Standings:
         """The rivals that it can judge, best first."""
         return [self._by_name[name] for name in self._ranking.rivals]
 
-    def gain(self, contender: Contender, over: Contender) -> Gain:
-        """With an interval that allows for a choice among all the rivals."""
-        return contender.gain_over(over, self.log, len(self.rivals))
+    @property
+    def winner(self) -> Contender | None:
+        return self._by_name.get(self._ranking.winner or "")
 
-    @functools.cached_property
+    @property
     def ties(self) -> list[Contender]:
-        """The other rivals that the best is not shown to beat."""
+        """The other rivals that the winner is not shown to beat."""
         return [self._by_name[name] for name in self._ranking.ties]
 
     @property
     def is_thin(self) -> bool:
         thin = [each.has_few_rows or each.has_few_rewards or each.is_huge for each in self.rivals]
-        return 2 * sum(thin) > len(thin)
+        return 2 * sum(thin) > len(thin) or self.logged.has_few_rewards
 
-    @property
-    def is_misfit(self) -> bool:
-        misfits = [each.is_misfit for each in self.of_kind("uniform", "constant")]
-        return 2 * sum(misfits) > len(misfits)
-
-    @functools.cached_property
-    def winner(self) -> Contender | None:
-        """The best rival, if it is shown to beat the logger."""
-        return self.judged[0] if self._ranking.winner and not self.is_misfit else None
+    def in_units(self, estimate: Estimate) -> Estimate:
+        """As a loss, if that is what the log has."""
+        value, low, high, rows = estimate
+        return Estimate(0 - value, 0 - high, 0 - low, rows) if self.log._is_loss else estimate
 
     def table(self) -> pd.DataFrame:
-        """One row for each policy: those that can be judged, best first, and then the others."""
+        """One row for each policy: any winner, the others that can be judged, and then the rest."""
         rows = []
-        for each in map(self._by_name.__getitem__, self._ranking.order):
-            gain = self._ranking.gain(each.name, self.logged.name)
+        for name in sorted(self._ranking.order, key=lambda name: name != self._ranking.winner):
+            each, gain = self._by_name[name], self._ranking.gain(name, self.logged.name)
+            replay = self.replays.get(name)
             rows.append(
                 {
-                    "policy": each.name,
-                    "estimator": "replay" if each.kind == "learner" else "snips",
-                    **each.estimate._asdict(),
+                    "policy": name,
+                    "estimator": "held_out" if each.kind == "learner" else "sndr",
+                    **self.in_units(each.estimate)._asdict(),
                     **dict(zip(("gain", "gain_low", "gain_high"), gain, strict=True)),
                     "standing": self._standing(each),
                     "effective_rewards": each.effective_rewards,
-                    "mean_weight": None if each.kind == "learner" else each.mean_weight,
-                    "largest_weight": None if each.kind == "learner" else each.largest_weight,
-                    "seeds": len(each.by_seed[0]) if each.by_seed else None,
+                    "mean_weight": each.mean_weight,
+                    "largest_weight": each.largest_weight,
+                    "cold_start": None if replay is None else self.in_units(replay).value,
                 }
             )
         return pd.DataFrame(rows)
 
     def _standing(self, contender: Contender) -> str:
+        if contender in self.lapses:
+            return self._ranking.doubts[contender.name]
         if doubt := self.doubt(contender):
             return f"cannot judge: {doubt}"
         if contender is self.logged:
             return ""
         if self.winner is None:
-            return "cannot judge: few rewards" * contender.has_few_rewards
-        return "best" if contender is self.winner else "ties" if contender in self.ties else "worse"
+            return "cannot judge: few rewards" if contender.has_few_rewards else ""
+        if contender is self.winner:
+            return "best"
+        return "ties" if contender.name in self._ranking.ties else "worse"

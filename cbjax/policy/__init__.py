@@ -1,7 +1,6 @@
 """Trained learners, to save, to apply to new rows and to go on training."""
 
-from cbjax.policy.storage import load
-from cbjax.policy.trained import Policy
+from cbjax.policy.trained import Policy, load
 from cbjax.policy.training import train
 
 __all__ = ["Policy", "load", "train"]

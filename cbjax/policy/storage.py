@@ -1,8 +1,9 @@
 """A policy's file: a zip archive of `policy.json` and the raw, little-endian arrays of its state.
 
 Nothing in it is code or names a module. An array is stored under its path in the state, such as
-`state.fit.theta.total`. When a state's layout changes, raise `VERSION`, and convert the older
-arrays in `_state`: the fixtures in tests/policy/formats fail until that is done.
+`state.fit.theta.total`. Since format 2, `rows` has the keys of `memory.py`. When a state's layout
+changes, raise `VERSION`, and convert the older arrays in `_state`: the fixtures in
+tests/policy/formats fail until that is done.
 """
 
 import dataclasses
@@ -12,10 +13,9 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from cbjax._version import __version__
@@ -24,17 +24,17 @@ from cbjax.core.files import atomic
 from cbjax.datasets.limits import MAX_ACTIONS, MAX_COLUMNS
 from cbjax.datasets.preparation import Preparation
 from cbjax.datasets.targets import Units, checked_range
+from cbjax.policy.memory import MOST_ROWS, Memory
 from cbjax.policy.stepping import Learned, Stepper, shared, too_large
-from cbjax.policy.trained import Policy
 from cbjax.settings import stored as settings
 from cbjax.simulator.checks import MAX_HORIZON, whole_number
 from cbjax.simulator.program import MAX_TRIAL_BYTES
 
-VERSION = 1
-_NAME, _HEADER = "cbjax policy", "policy.json"
+VERSION = 2
+_NAME, _HEADER, _ROWS = "cbjax policy", "policy.json", "rows"
 _OUTPUT_SUFFIXES = ".csv", ".html", ".nc", ".png"
 _HEADER_BYTES = 16 * 2**20
-_FILE_BYTES = MAX_TRIAL_BYTES + 2 * _HEADER_BYTES
+_FILE_BYTES = MAX_TRIAL_BYTES + 3 * _HEADER_BYTES
 # What a damaged archive or header can raise, on its way through zipfile, json and JAX.
 _DAMAGED = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -42,22 +42,33 @@ _DAMAGED = (
 )
 
 
-def write(policy: Policy, path: Path) -> None:
+class Parts(NamedTuple):
+    """What a file holds."""
+
+    action_names: tuple[str, ...]
+    preparation: Preparation
+    units: Units
+    stepper: Stepper
+    learned: Learned
+    memory: Memory
+
+
+def write(policy: Parts, path: Path) -> None:
     """Write the file whole or not at all. Equal policies give equal bytes."""
     require_replaceable(path)
-    problem, arrays = policy._stepper.problem, _named(policy._learned.state)
+    problem, arrays = policy.stepper.problem, _named(policy.learned.state)
     header = {
         "format": _NAME,
         "version": VERSION,
         "cbjax_version": __version__,
-        "learner": settings.to_json(policy.learner),
+        "learner": settings.to_json(policy.stepper.learner),
         "actions": policy.action_names,
         "units": dataclasses.asdict(policy.units),
         "horizon": int(problem.horizon),
         "iid": problem.iid,
-        "rounds": policy.rounds,
-        "seed": int(policy._learned.seed),
-        "trained_on": policy._seen,
+        "rounds": int(policy.learned.rounds),
+        "seed": int(policy.learned.seed),
+        "trained_on": policy.memory.digests,
         "arrays": {name: _layout(array) for name, array in arrays.items()},
         "preparation": policy.preparation.to_json(),
     }
@@ -67,6 +78,7 @@ def write(policy: Policy, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), text, zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(_ROWS), policy.memory.keys.astype("<u4").tobytes())
         for name, array in arrays.items():
             data = np.asarray(array).astype(array.dtype.newbyteorder("<")).tobytes()
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1)
@@ -90,12 +102,9 @@ def _is_policy(path: Path) -> bool:
         return not path.stat().st_size  # As a temporary file begins.
 
 
-def load(path: str | Path, *, plug_ins: Iterable[type] = ()) -> Policy:
-    """Open a saved policy, which runs no code of the file's and imports nothing that it names.
-
-    If the learner has parts of your own, pass their classes as `plug_ins`.
-    """
-    path, classes = Path(path).expanduser(), settings.by_name(plug_ins)
+def read(path: Path, plug_ins: Iterable[type]) -> Parts:
+    """A file of any format so far."""
+    classes = settings.by_name(plug_ins)
     try:
         if not path.is_file():
             raise InputError("this is a folder" if path.is_dir() else "no such file")
@@ -112,7 +121,7 @@ def load(path: str | Path, *, plug_ins: Iterable[type] = ()) -> Policy:
         raise InputError(f"{path}: the policy is damaged ({cause})") from error
 
 
-def _policy(archive: zipfile.ZipFile, header: Any, classes: dict[str, type]) -> Policy:
+def _policy(archive: zipfile.ZipFile, header: Any, classes: dict[str, type]) -> Parts:
     if header["format"] != _NAME:
         raise InputError("this is no saved policy")
     if (version := whole_number("version", header["version"], 1, 2**31)) > VERSION:
@@ -137,17 +146,19 @@ def _policy(archive: zipfile.ZipFile, header: Any, classes: dict[str, type]) -> 
         iid=header["iid"],
     )
     stepper = Stepper(settings.from_json(header["learner"], classes), problem)
-    return Policy(
+    rows = _entry(archive, _ROWS, 12 * MOST_ROWS) if version > 1 else b""
+    keys = np.frombuffer(rows, "<u4").reshape(-1, 3).astype(np.uint32)
+    return Parts(
         action_names=tuple(actions),
         preparation=preparation,
         units=Units(units["kind"], *checked_range((units["low"], units["high"]))),
-        _stepper=stepper,
-        _learned=Learned(
+        stepper=stepper,
+        learned=Learned(
             _state(archive, header["arrays"], stepper),
             np.int32(whole_number("rounds", header["rounds"], 0, MAX_HORIZON)),
             np.uint32(whole_number("seed", header["seed"], 0, 2**32 - 1)),
         ),
-        _seen=tuple(map(str, header["trained_on"])),
+        memory=Memory(keys, tuple(map(str, header["trained_on"]))),
     )
 
 
@@ -167,7 +178,7 @@ def _state(archive: zipfile.ZipFile, stored: dict[str, Any], stepper: Stepper) -
         array = np.frombuffer(data, leaf.dtype.newbyteorder("<")).reshape(leaf.shape)
         if np.isnan(array).any():
             raise InputError(f"{name} holds NaN")
-        arrays.append(jnp.asarray(array.astype(leaf.dtype, copy=False)))
+        arrays.append(array.astype(leaf.dtype, copy=False))
     return jax.tree.unflatten(jax.tree.structure(shapes), arrays)
 
 

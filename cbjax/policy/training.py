@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from cbjax.core import Component, InputError, Learner, Problem
@@ -12,8 +11,9 @@ from cbjax.core.fields import settings_of
 from cbjax.datasets.loaded import Loaded
 from cbjax.environments.candidates import Candidates
 from cbjax.learners.recommendation import recommended
+from cbjax.policy.memory import Memory
 from cbjax.policy.stepping import Learned, Stepper, shared
-from cbjax.policy.trained import Policy, digest
+from cbjax.policy.trained import Policy
 from cbjax.simulator.program import numerics
 from cbjax.simulator.simulate import simulate
 
@@ -21,8 +21,7 @@ from cbjax.simulator.simulate import simulate
 def train(data: Loaded, learner: Learner | None = None, *, seed: int = 0) -> Policy:
     """The policy after one pass over a dataset, in which it sees only its own actions' outcomes.
 
-    That is this seed's run of `simulate` on `data.rescaled()`. The learner is by default
-    `recommended()`.
+    That is this seed's run of `simulate`. The learner is by default `recommended()`.
     """
     require_supported(data)
     data, learner = data.rescaled(), recommended() if learner is None else learner
@@ -32,14 +31,14 @@ def train(data: Loaded, learner: Learner | None = None, *, seed: int = 0) -> Pol
     features, rounds = np.asarray(data.env.features), run.state.round
     context = shared(features[0], len(data.action_names))
     problem = Problem(horizon=rounds, context=context, iid=data.env.order == "shuffled")
-    state = jax.tree.map(lambda leaf: jnp.asarray(leaf[0]), run.state.learner)
+    state = jax.tree.map(lambda leaf: leaf[0], run.state.learner)
     return Policy(
         action_names=data.action_names,
         preparation=data.preparation,
         units=data.units,
         _stepper=Stepper(settled(learner, problem), problem),
         _learned=Learned(state, np.int32(rounds), np.uint32(run.seeds[0])),
-        _seen=(digest(features),),
+        _memory=Memory.empty().with_rows(features),
     )
 
 

@@ -18,6 +18,7 @@ from cbjax.search.hunt import Hunt, Rung, Winner
 from cbjax.search.sizes import Sized, Sizes
 from cbjax.search.space import Space
 from cbjax.simulator import workers
+from cbjax.simulator.frozen import reads_first
 
 _MOST_BUDGET = 1e6
 
@@ -102,11 +103,7 @@ def ignores_contexts(learner: Learner, env: Environment) -> bool:
         losses = probs if bound.full_information else None
         return probs, bound.update(state, t, context, Feedback(t, probs[0], probs, memo, losses))
 
-    context = jax.eval_shape(problem_of, env).context
-    traced = jax.make_jaxpr(one_round)(context, env).jaxpr
-    used = {id(operand) for equation in traced.eqns for operand in equation.invars}
-    used |= set(map(id, traced.outvars))
-    return not used & set(map(id, traced.invars[: len(jax.tree.leaves(context))]))
+    return not reads_first(one_round, jax.eval_shape(problem_of, env).context, env)
 
 
 def run_hunts(

@@ -15,8 +15,9 @@ import numpy as np
 
 from cbjax import vector
 from cbjax.simulator import maps
+from cbjax.simulator.frozen import Frozen
 from cbjax.simulator.lanes import Lanes
-from cbjax.simulator.program import Program
+from cbjax.simulator.program import Program, graph_for
 from cbjax.simulator.trial import Player, World
 
 MOST_LANES, FEWEST_LANES = 16, 4
@@ -30,6 +31,26 @@ def advancing(program: Program) -> Callable[..., Any]:
     if program.graph is None:
         return maps.compiled(program.platform)
     return lambda _, *arguments: _advance_in_lanes(program, *arguments)
+
+
+def compiled_alone(code: Frozen) -> Callable[..., Any]:
+    """Any traced function of one trial, on the engine that suits it. It gives NumPy arrays."""
+    graph = graph_for(code, "auto")[0] if jax.default_backend() == "cpu" else None
+    if graph is None:
+        return lambda *arguments: jax.tree.map(np.asarray, _under_xla(code, *arguments))
+    kernel = _kernel(graph, (False,) * len(graph.inputs), 1)
+
+    def call(*arguments: Any) -> Any:
+        leaves = map(vector.on_host, jax.tree.leaves(arguments))
+        results = kernel(*map(_as_input, leaves, kernel.inputs, kernel.varies))
+        return code.tree.unflatten(result[0] for result in results)
+
+    return call
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _under_xla(code: Frozen, *arguments: Any) -> Any:
+    return code(*arguments)
 
 
 def lanes_for(trials: int) -> int:

@@ -77,3 +77,11 @@ def _equations(jaxpr: Any) -> Iterator[object]:
         for variable in equation.outvars:
             numbers[variable] = len(numbers)
     yield operands(jaxpr.outvars)
+
+
+def reads_first(function: Callable[..., Any], first: Any, *others: Any) -> bool:
+    """Whether any operation of a function takes its first argument as an input."""
+    traced = jax.make_jaxpr(function)(first, *others).jaxpr
+    used = {id(operand) for equation in traced.eqns for operand in equation.invars}
+    used |= set(map(id, traced.outvars))
+    return bool(used & set(map(id, traced.invars[: len(jax.tree.leaves(first))])))

@@ -135,13 +135,9 @@ class Program:
         facts.update(options=options, platform=platform, trace_rounds=rows)
         facts.update(round_fingerprint=round.fingerprint)
         if not (reason := _reason_for_xla(options, platform, _bytes(layout))):
-            try:
-                graph = _graph_of(code := frozen(loops.in_short_blocks))
-                if options.engine == "vector" or graph.largest_product <= _VECTOR_PRODUCT:
-                    return cls(code, graph, "it covers the code, and the sizes suit it", **facts)
-                reason = "XLA's libraries multiply large matrices faster"
-            except vector.Uncovered as uncovered:
-                reason = f"the vector engine does not cover {uncovered}"
+            graph, reason = graph_for(code := frozen(loops.in_short_blocks), options.engine)
+            if graph is not None:
+                return cls(code, graph, reason, **facts)
         if options.engine == "vector":
             raise InputError(f'engine = "vector" cannot be used, because {reason}')
         code = frozen(loops.in_long_blocks if platform == "cpu" else loops.in_fixed_counts)
@@ -163,6 +159,17 @@ class Program:
     @property
     def records(self) -> tuple[str, ...]:
         return tuple(self.advance.shapes[2])
+
+
+def graph_for(code: Frozen, engine: str) -> tuple[vector.Graph | None, str]:
+    """The code as the vector engine reads it, or None if XLA is to run it; and why."""
+    try:
+        graph = _graph_of(code)
+    except vector.Uncovered as uncovered:
+        return None, f"the vector engine does not cover {uncovered}"
+    if engine == "auto" and graph.largest_product > _VECTOR_PRODUCT:
+        return None, "XLA's libraries multiply large matrices faster"
+    return graph, "it covers the code, and the sizes suit it"
 
 
 @functools.lru_cache(maxsize=256)

@@ -40,11 +40,12 @@ def _key_of(seed: Array) -> Array:
     return jax.random.wrap_key_data(jnp.stack([high, seed]).astype(jnp.uint32), impl="threefry2x32")
 
 
+def round_key(keys: Array, stream: Stream, t: Array | int) -> Array:
+    return jax.random.fold_in(keys[stream.value], t)
+
+
 def draw(env: Environment, instance: Any, keys: Array, t: Array) -> Draws:
     """The draws of round t."""
-
-    def key(stream: Stream) -> Array:
-        return jax.random.fold_in(keys[stream.value], t)
-
-    round = env.draw(instance, t, key(Stream.ENVIRONMENT))
-    return Draws(round, key(Stream.LEARNER), key_to_uniform(key(Stream.ACTION)))
+    round = env.draw(instance, t, round_key(keys, Stream.ENVIRONMENT, t))
+    learner_key, action_key = (round_key(keys, each, t) for each in (Stream.LEARNER, Stream.ACTION))
+    return Draws(round, learner_key, key_to_uniform(action_key))

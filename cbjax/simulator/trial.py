@@ -19,10 +19,10 @@ from cbjax.core import (
 )
 from cbjax.core.fields import settings_of
 from cbjax.core.gradients import jumps
-from cbjax.core.masks import Mask, only
+from cbjax.core.masks import Mask
 from cbjax.core.sampling import pick
 from cbjax.learners.pairing import covered_bound, innermost, paired
-from cbjax.simulator import regret
+from cbjax.simulator import regret, turn
 from cbjax.simulator.streams import Draws, Stream, draw, stream_keys
 
 
@@ -83,12 +83,9 @@ class Trial(NamedTuple):
         """
         round = self.env.react(self.instance, world.memory, t, draws.round)
         available = self._checked_mask(round.context)
-        decision = self.learner.act(player.learner, t, round.context, draws.learner_key)
-        if jnp.shape(decision.probs) != round.means.shape:
-            raise InputError(
-                f"{type(innermost(self.learner)).__name__}.act gave probabilities of shape "
-                f"{jnp.shape(decision.probs)}, but the actions have shape {round.means.shape}"
-            )
+        decision = turn.act(self.learner, player.learner, t, round.context, draws.learner_key)
+        if round.means.shape != (round.context.num_actions,):
+            raise InputError(f"{type(self.env).__name__} must give a mean loss for each action")
         action = sample(lax.stop_gradient(decision.probs), draws.uniform)
         revealed = round.losses if innermost(self.learner).full_information else None
         loss = pick(round.losses, action)
@@ -138,9 +135,7 @@ class Trial(NamedTuple):
 
     def initial(self) -> tuple[Player, World]:
         """The state before round 1, with no sums yet: a round shows which there are."""
-        state = self.learner.init(
-            self.problem, jax.random.fold_in(self.keys[Stream.LEARNER.value], 0)
-        )
+        state = turn.first_state(self.learner, self.problem, self.keys)
         return Player(state, {}, jnp.int32(0)), World(self.env.memory(self.instance), {})
 
     def start(self, later: tuple[Player, World]) -> tuple[Player, World]:
@@ -174,11 +169,10 @@ class Trial(NamedTuple):
 def _is_healthy(
     problem: Problem, feedback: Feedback, terms: dict[str, Array], available: Mask
 ) -> Array:
-    # A NaN fails every comparison, and a forbidden probability is made to spoil the sum.
-    probs = jnp.where(feedback.probs < -1e-6, 2, feedback.probs)
-    mass = (probs if available is None else only(probs, available, 2 * (probs != 0))).sum()
-    reach = 0.5 if problem.sigma is None else jnp.finfo(mass.dtype).max
-    healthy = (jnp.abs(mass - 1) < 1e-3) & (jnp.abs(feedback.loss - 0.5) <= reach)
+    reach = 0.5 if problem.sigma is None else jnp.finfo(jnp.result_type(float)).max
+    healthy = turn.is_distribution(feedback.probs, available) & (
+        jnp.abs(feedback.loss - 0.5) <= reach
+    )
     return healthy & jnp.isfinite(terms["expected_regret"] + terms.get("oracle_error", 0))
 
 

@@ -19,7 +19,6 @@ from cbjax.datasets.options import OPENML_PREFIX, source_options
 from cbjax.learners import Constant, Uniform
 from cbjax.learners.entrants import entrants
 from cbjax.learners.pairing import innermost
-from cbjax.policy import train
 from cbjax.policy.stepping import Stepper, too_large
 from cbjax.policy.storage import require_replaceable
 from cbjax.policy.training import require_supported
@@ -92,6 +91,13 @@ class Comparison:
         return cls(dataclasses.replace(sweep, points=points), data, constants, left_out)
 
     @property
+    def has_conditions(self) -> bool:
+        """Whether the learners' losses are late or forgotten."""
+        usual = entrants()
+        learners = {point.name: point.learner for point in self.sweep.points}
+        return any(learners[name] != usual[name].learner for name in learners.keys() & usual.keys())
+
+    @property
     def shrinkage(self) -> float:
         """A difference of losses on the declared range, for each 1 on the range that is played."""
         declared, played = self.data.units, self.data.rescaled().units
@@ -113,26 +119,22 @@ class Comparison:
         return results.assign({name: each.astype(np.float32) for name, each in changed.items()})
 
     def require_saveable(self, path: Path, name: str | None, out: Path | None) -> None:
-        """Refuse now what `save` would."""
+        """Refuse now what saving would."""
 
         require_supported(self.data)
         require_replaceable(path, out)
-        if name is not None and name not in (rows := self._rows(self.sweep)):
+        if name is not None and name not in (rows := self.rows(self.sweep)):
             raise unknown("row to save", name, rows)
 
-    def save(self, name: str, played: Sweep, path: Path) -> None:
-        """Train a row's learner, with the settings that it played, on one more pass."""
-
-        train(self.data, self._rows(played)[name]).save(path)
-
-    def _rows(self, sweep: Sweep) -> dict[str, Learner]:
+    def rows(self, sweep: Sweep) -> dict[str, Learner]:
+        """Each row's learner, with the settings that it played."""
         return {point.name: innermost(point.learner) for point in sweep.points} | self.constants
 
 
-def baseline_losses(env: Environment, rounds: int) -> Iterator[np.ndarray]:
-    """Blocks (rounds, K + 1) of seed 0: each constant's loss, and last that of uniform play."""
+def baseline_losses(env: Any, rounds: int) -> Iterator[np.ndarray]:
+    """Blocks (rows, K + 1) in the file's order: each constant's loss, and last uniform play's."""
     with numerics("float32"):
-        env = jax.device_put(env)
+        env = jax.device_put(env.replace(order="file"))
         trial = _prepared(env, np.float32(env.default_horizon))
         for first in range(1, rounds + 1, _BLOCK):
             yield np.asarray(_losses(env, *trial, np.int32(first)))[: rounds + 1 - first]

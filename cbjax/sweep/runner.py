@@ -14,7 +14,7 @@ from cbjax.analysis import Claim
 from cbjax.report import Report
 from cbjax.simulator.run import warn_of_failures
 from cbjax.sweep import results, spec
-from cbjax.sweep.answer import Answer
+from cbjax.sweep.answer import Answer, answer_of
 from cbjax.sweep.comparison import Comparison, comparison
 from cbjax.sweep.job import Job, Played, open_job
 from cbjax.sweep.reporting import report_of
@@ -105,8 +105,7 @@ def finish(job: Job, played: Played) -> Finished:
     job.store.tidy()
     if job.comparison is None:
         return Finished(dataset, job.claims, chosen, None)
-    answer = Answer(job.comparison, chosen.sweep, dataset)
-    _ = answer.winner  # That plays one more run, which a report must not.
+    answer = answer_of(job.comparison, played.plan, dataset, job.store, job.progress)
     scale = job.comparison.shrinkage
     files = {name: x.assign(regret=scale * x["regret"]) for name, x in chosen.files.items()}
     return Finished(job.comparison.restated(dataset), [], chosen._replace(files=files), answer)

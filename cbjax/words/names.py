@@ -1,5 +1,6 @@
 """What people read in place of a path such as `learners.squarecb.gamma`, and of its values."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -101,3 +102,8 @@ def describe(point: pd.Series, paths: Iterable[str]) -> str:
         for name, value in values
         if not pd.isna(value) and value != ""
     )
+
+
+def name_parts(name: str) -> set[str]:
+    """The words of a column's name, in lower case: "userID" and "user_id" both have user and id."""
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

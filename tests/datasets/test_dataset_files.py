@@ -106,7 +106,7 @@ REFUSED = {
     "stray word": (CLEAN.replace("300", "n.a."), "line 3, column 'price': 'n.a.' is not a plain"),
     "after blank rows": ("\n\n" + CLEAN.replace("300", "inf"), "line 5, .*not finite"),
     "overflow": (CLEAN.replace("300", "1e999"), "line 3, .*not finite"),
-    "currency": ("x,y\n$1,a\n$2,b\n$3,a\n", r"line 2, column 'x': '\$1' is not a plain"),
+    "currency": ("x,y\n$1,a\n€2,b\n$3,a\n", r"line 2, column 'x': '\$1' is not a plain"),
     "two marks": (CLEAN.replace("2.25", '"2,25"'), "line 3, column 'size'.*decimal mark"),
     "ambiguous": ("x;y\n7;a\n1,234;b\n5;a\n", "line 3, .*decimal comma or a thousands"),
     "same names": (CLEAN.replace("price", "size"), "2 columns are named 'size'"),

@@ -1,6 +1,5 @@
 """Rows in file order, and the options of `load` as flags."""
 
-import argparse
 import re
 import shlex
 import sys
@@ -17,7 +16,6 @@ from cbjax.cli import data_flags as flags
 from cbjax.cli import sweep as command
 from cbjax.core.fields import settings_of
 from cbjax.datasets import DatasetFile, from_arrays, from_frame, load
-from cbjax.datasets.options import READING
 
 
 def test_file_order_repeats_and_is_not_iid():
@@ -41,9 +39,8 @@ def test_every_source_takes_the_order():
         from_frame(frame, order="time")
 
 
-def parsed(line, names=flags.OPTIONS):
-    flags.add_flags(parser := argparse.ArgumentParser(), names)
-    return flags.options_from(parser.parse_args(shlex.split(line)))
+def parsed(line):
+    return flags.options_from(cli.parse("sweep", shlex.split(line)))
 
 
 @pytest.mark.parametrize(
@@ -79,10 +76,10 @@ def test_lists_as_people_type_them(tmp_path, line, actions):
     assert load(tmp_path / "a.csv", **parsed(line)).action_names == actions
 
 
-@pytest.mark.parametrize("line", ["--header maybe", "--format json", "--label y"])
+@pytest.mark.parametrize("line", ["--header maybe", "--format json", "--target y"])
 def test_wrong_flags_and_those_left_out(line, capsys):
     with pytest.raises(SystemExit):
-        parsed(line, READING)
+        parsed(line)
     assert line.split()[0] in capsys.readouterr().err.splitlines()[-1]
 
 

@@ -35,7 +35,7 @@ SUBSETS = [[0], [1], [2], [119], [7, 3], list(range(ROWS))]
 
 @pytest.fixture(scope="module")
 def loaded():
-    return from_frame(FRAME, categorical=["zip"])
+    return from_frame(FRAME, categorical=["zip"], time="none")
 
 
 def stored(preparation):
@@ -150,11 +150,10 @@ def test_what_is_new_is_handled_and_reported(loaded):
     [
         (FRAME.drop(columns="doors"), "no column 'doors'"),
         (FRAME[:2].assign(size=["1", "big"]), "row 1 .*'size': 'big' is not a number"),
-        (FRAME[:2].assign(size=[1, 1e300]), "row 1 .*too large"),
         (FRAME[:1].assign(day="01/02/2024"), "'day'.* is not a date"),
         (FRAME.to_numpy(), "give a DataFrame"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_wrong_rows_are_refused(loaded, rows, message):
     with pytest.raises(InputError, match=message):

@@ -236,21 +236,21 @@ def test_codes_among_numbers_are_text_and_words_are_not(strays, is_text):
 DAYS = [datetime.date(2024, 1, day) for day in (1, 2, 3, 10)]
 
 
-def test_dates_are_numbers(read):
+def test_dates_that_are_not_the_time_are_numbers(read):
     frame = pd.DataFrame({"day": DAYS, "y": [*"abba"]})
     arff = "@relation r\n@attribute day date {}\n@attribute y {{a,b}}\n@data\n"
     rows = "".join(f"'{day:%d/%m/%Y} 00:00',{y}\n" for day, y in frame.to_numpy())
     for loaded in (
-        from_frame(frame),
-        read(frame.to_parquet(), "a.parquet"),
-        read(arff.format('"dd/MM/yyyy HH:mm"') + rows, "a.arff"),
-        read(arff.format("") + frame.to_csv(index=False, header=False), "a.arff"),
+        from_frame(frame, time="none"),
+        read(frame.to_parquet(), "a.parquet", time="none"),
+        read(arff.format('"dd/MM/yyyy HH:mm"') + rows, "a.arff", time="none"),
+        read(arff.format("") + frame.to_csv(index=False, header=False), "a.arff", time="none"),
     ):
         assert_holds(loaded, [1, 2, 3, 10], "abba")
     with pytest.raises(InputError, match=r"line 5, column 'day'.*not read as a date"):
         read(arff.format("yyyy-MM-dd") + rows, "a.arff")
     dates = pd.read_csv(FILES / "date.arff", skiprows=4, header=None, parse_dates=[0])
-    assert_holds(load(FILES / "date.arff"), dates[0].astype(int), dates[1])
+    assert_holds(load(FILES / "date.arff", time="none"), dates[0].astype(int), dates[1])
 
 
 def test_binary_columns_are_named(read):
@@ -277,7 +277,10 @@ def test_workbooks(read, monkeypatch):
     rows = zip(DAYS, [1.5, None, 2.5, 5], [True, False, True, True], [7, 9, 9, 7], strict=True)
     sales = [["Sales in 2024"], [], ["day", "size", "member", "plan"], *rows]
     content = workbook(Sales=sales, Notes=[["About"]], Wrong=[*sales, [DAYS[0], "#REF!", True, 7]])
-    for loaded in read(content, "a.xlsx"), load(FILES / "old.xls", sheet="sales"):
+    for loaded in (
+        read(content, "a.xlsx", time="none"),
+        load(FILES / "old.xls", sheet="sales", time="none"),
+    ):
         assert loaded.feature_names == ("day", "size", "member=True", "member=False", "intercept")
         expected = zscore([[1, 1.5], [2, 3], [3, 2.5], [10, 5]])
         np.testing.assert_allclose(loaded.env.features[:, :2], expected, atol=1e-5)

@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from logged_rows import load, logged, means
 
@@ -100,9 +101,13 @@ def test_the_reward_model_learns_the_means_in_any_units_and_never_from_its_own_r
     assert np.abs(predictions - means(frame["x"], 0.3)).mean() < 0.03
     moved = logs.cross_fit(load(frame.assign(reward=frame["reward"] * 1e6 - 7)))
     np.testing.assert_allclose((moved + 7) / 1e6, predictions, atol=1e-5)
-    flipped = dataclasses.replace(log, rewards=np.r_[1 - log.rewards[0], log.rewards[1:]])
-    changed = (logs.cross_fit(flipped) != predictions).any(1)
-    assert not changed[0] and changed.sum() == 4000
+    # Noise in 60 copies of each row, which a model that had seen the unit would predict.
+    copies = pd.concat([logged(100, effect=0)] * 60)
+    for unit, is_seen in (None, False), ("none", True):
+        for oracle in None, oracles.Kernel(bandwidth=0.01):
+            own = load(copies, unit=unit)
+            errors = logs.cross_fit(own, oracle)[np.arange(6000), own.actions] - own.rewards
+            assert ((errors**2).mean() < 0.8 * own.rewards.var()) == is_seen
     with pytest.raises(InputError, match="online Oracle"):
         logs.cross_fit(log, oracles.LeastSquares())
 

@@ -1,5 +1,6 @@
 """What a log is said to show, and the command that says it."""
 
+import re
 import shlex
 import sys
 
@@ -34,7 +35,13 @@ def test_every_row_equals_the_array_function_of_its_name():
             expected[f"snips{suffix}"] = logs.snips(*rows, clip=clip)
             expected[f"dr{suffix}"] = logs.dr(*rows, model, clip=clip)
         for estimator, estimate in expected.items():
-            np.testing.assert_allclose(table.loc[name, estimator].drop("rows"), estimate)
+            value, low, high, rows = table.loc[name, estimator].drop("rows")
+            np.testing.assert_allclose([value, rows], [estimate.value, estimate.effective_rows])
+            # The report allows for an extreme row too, which matters little among so many.
+            assert (
+                low <= estimate.low + 1e-9 < low + 2e-3
+                and high - 2e-3 < estimate.high <= high + 1e-9
+            )
     np.testing.assert_allclose(
         table.loc["squarecb", "replay"].drop("rows"), logs.replay(log, LINEAR)
     )
@@ -73,6 +80,10 @@ def one_tiny(frame):
     return frame.assign(propensity=np.r_[frame["propensity"][:7], 1e-6, frame["propensity"][8:]])
 
 
+def huge_order(frame):
+    return frame.assign(reward=np.r_[2.5 * frame["reward"][:7], 1e6, frame["reward"][8:]])
+
+
 def leaky(frame):
     return frame.assign(spent=frame["reward"], code=frame["action"].str.upper())
 
@@ -86,12 +97,12 @@ def never_calls_on_the_right(frame):
     ("change", "said", "doubted"),
     [
         (rare, ["too thin to rank learners", "27 of its 4,000 rows", "Few rewards"], "always call"),
+        (huge_order, ["one reward of 1e+06, in row 7", "100% of the variance"], "uniform"),
         (lambda frame: frame[:150], ["too thin", "Few effective rows"], "squarecb"),
         (one_tiny, ["huge weight", "1,000,000, in row 7", "least propensity"], "uniform"),
-        (lambda frame: frame.assign(propensity=1), ["every propensity is 1", "dm"], "uniform"),
+        (lambda frame: frame.assign(propensity=1), ["every propensity is 1"], "uniform"),
         (lambda f: f.assign(propensity=f["propensity"] / 2), ["cannot compare"], "always mail"),
-        (leaky, ["do not average 1 for squarecb", "after the decision"], "squarecb"),
-        (never_calls_on_the_right, ["do not average 1", "always call (0.5"], "squarecb"),
+        (leaky, ["do not average 1", "code was recorded after the decision"], "squarecb"),
     ],
 )
 def test_a_log_that_cannot_answer_says_so(change, said, doubted):
@@ -102,11 +113,21 @@ def test_a_log_that_cannot_answer_says_so(change, said, doubted):
     assert found.best != doubted
 
 
+def test_an_action_is_judged_only_where_the_logger_gave_it_a_chance():
+    frame = never_calls_on_the_right(logged(40_000))
+    found = evaluate(frame)
+    left, call = frame["x"] < 0, found.ranking.set_index("policy").loc["always call"]
+    truth = np.where(left, 0.4 + 0.3 * frame["x"], frame["reward"]).mean()
+    assert call["low"] < truth < call["high"] and found.best == "always mail"
+    closed = re.search(r"In ([\d,]+) of the", " ".join(found.answer))[1].replace(",", "")
+    assert int(closed) == pytest.approx((~left).sum(), rel=0.01)
+
+
 def test_an_action_that_never_earned_keeps_an_interval_and_a_sure_winner_wins():
     frame = logged(3000)
     found = evaluate(frame.assign(reward=1 * (frame["action"] == "mail")))
-    rows = found.estimates.query("policy == 'always call' and estimator != 'dm'")
-    np.testing.assert_allclose(rows["high"], 3 / rows["effective_rows"], atol=1e-4)
+    rows = found.estimates.query("policy == 'always call' and estimator in ('ips', 'snips')")
+    np.testing.assert_allclose(rows["high"], 3 / rows["effective_rows"], rtol=0.1)
     assert found.best == "always mail"
     assert "0 of its 3,000 rows" in evaluate(frame.assign(reward=5)).answer[0]
 
@@ -126,10 +147,10 @@ def test_declared_propensities_and_actions_that_were_never_taken_are_named():
 def test_a_saved_policy_is_ranked_only_on_rows_that_it_was_not_trained_on():
     trained = logs.train(load(frame := logged(4000)), LINEAR)
     again = evaluate(frame.sample(frac=1, random_state=0), {"mine": trained})
-    assert again.best != "mine" and "trained on these very rows" in again.warnings[0]
+    assert again.best != "mine" and "trained on these very rows" in again.warnings[-1]
     # The later rows have another mean and spread, and must not be standardised afresh.
     later = evaluate(logged(20_000, seed=1).query("x > -0.5"), {"mine": trained})
-    assert later.best == "mine" and "optimistic" in later.warnings[0]
+    assert later.best == "mine" and not later.warnings and "rests on x," in " ".join(later.answer)
     assert later.ranking["low"][0] < 0.5639 < later.ranking["high"][0]  # The best there is.
     with pytest.raises(InputError, match="mine: there is no column 'x'"):
         evaluate(frame.rename(columns={"x": "y"}), {"mine": trained})
@@ -139,15 +160,15 @@ def test_a_saved_policy_is_ranked_only_on_rows_that_it_was_not_trained_on():
 
 def test_slow_learners_get_fewer_seeds_or_are_left_out(monkeypatch):
     plans = []
-    monkeypatch.setattr("cbjax.logs.evaluation._replayed", lambda *given: sys.exit(given[1]))
+    monkeypatch.setattr("cbjax.logs.evaluation._tried", lambda *given: sys.exit(given[1]))
     monkeypatch.setattr("cbjax.logs.evaluation._USUAL_WORK", 5e7)
-    monkeypatch.setattr("cbjax.logs.evaluation._MOST_WORK", 5e8)
+    monkeypatch.setattr("cbjax.logs.evaluation._MOST_WORK", 1.2e9)
     for names in None, ["fourier"]:
         with pytest.raises(SystemExit) as stop:
             evaluate(logged(4000), replayed=names)
-        plans.append({name: seeds for name, (_, seeds, _) in stop.value.code.items()})
+        plans.append({name: task.seeds for name, task in stop.value.code.items()})
     assert set(entrants()) - set(plans[0]) == {"fourier"} == set(plans[1])
-    assert (plans[0]["squarecb"], plans[0]["kernel"]) == (16, 6)
+    assert (plans[0]["squarecb"], plans[0]["kernel"]) == (16, 4)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from sweep_commands import environment
 import cbjax
 from cbjax import InputError, datasets, learners, oracles, policy
 from cbjax.policy import storage
+from cbjax.policy.stepping import shared
 from cbjax.settings import stored
 
 LEARNER = learners.SquareCB(gamma=3.0, gamma_exponent=0.5)
@@ -113,7 +114,7 @@ def test_saving_and_stopping_change_nothing_that_is_learned(trained, saved, tmp_
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (("Pro", 1), "Did you mean 'pro'"),
+        (("prro", 1), "Did you mean 'pro'"),
         (("pro", np.nan), "missing"),
         (("pro", "much"), "must be numbers"),
         ((["pro", "pro"], 1), "1 row, but actions"),
@@ -132,13 +133,66 @@ def test_actions_that_pandas_read_as_booleans_are_known(trained):
     np.testing.assert_array_equal(found, expected)
 
 
-def test_extremes_are_reported_and_never_learned_in_silence(trained):
-    with pytest.warns(UserWarning, match=r"1 outcome outside \[0, 1\]"):
-        clipped = trained.learn(LATER[:1], "pro", 7)
-    same = trained.learn(LATER[:1], "pro", 1)
-    np.testing.assert_array_equal(clipped.probabilities(LATER), same.probabilities(LATER))
-    with pytest.raises(InputError, match="learned none"):
-        trained.learn({"age": 1e30, "town": "Bonn"}, "pro", 1)
+def test_outcomes_beyond_the_trained_range_are_learned_whole(trained):
+    rng, rows = np.random.default_rng(0), pd.DataFrame({"age": np.full(6000, 50.0), "town": "Bonn"})
+    actions = rng.choice(["basic", "pro", "team"], 6000)
+    outcomes = np.select(
+        [actions == "pro", actions == "team"], [50.0 * (rng.random(6000) < 0.1), 3], 0.5
+    )
+    after = trained.learn(rows, actions, outcomes)
+    assert after.probabilities(rows[:1]).idxmax(axis=1).item() == "pro" and after.units.high == 50
+
+    def predicted(own):
+        contexts = shared(own.preparation.transform(LATER[:50])[0], 3)
+        return own.units.from_loss(own._stepper.decide(own._learned, contexts).predictions)
+
+    # What it had learned means the same in the wider units, wherever that was not clipped.
+    before, widened = predicted(trained), predicted(trained._widened(np.array([50.0])))
+    np.testing.assert_allclose(widened.clip(0, 1), before, atol=1e-4)
+    with pytest.warns(UserWarning, match="cannot rescale"):
+        policy.train(DATA, learners.UCB1()).learn(LATER[:1], "pro", 7)
+
+
+def test_single_rows_with_one_seed_explore_as_often_as_they_say(trained, saved):
+    row = {"age": 50.5, "town": "Bonn"}
+    drawn = [
+        [own.choose(row, seed=0)["action"].item() for _ in range(count)]
+        for own, count in ((policy.load(saved), 300), (policy.load(saved), 20))
+    ]
+    probs = trained.probabilities(row).iloc[0]
+    shares = pd.Series(drawn[0]).value_counts(normalize=True).reindex(probs.index, fill_value=0)
+    assert probs.max() < 0.9 and np.abs(shares - probs).max() < 0.08 and drawn[0][:20] == drawn[1]
+    assert trained.choose(LATER[:99], seed=0).equals(trained.choose(LATER[:99], seed=0))
+
+
+def test_thompson_sampling_logs_the_chance_of_each_action_over_its_draws():
+    trained = policy.train(DATA, learners.Thompson(scale=2.0))
+    row = {"age": 52, "town": "Bonn"}
+    x, fit = DATA.preparation.transform(row)[0][0], trained._learned.state.ridge
+    widths = np.linalg.norm(np.reshape(fit.root.total, (3, 4, 4)) @ x, axis=1)
+    draws = fit.theta.total @ x + 2 * widths * np.random.default_rng(0).normal(size=(10**5, 3))
+    expected = np.bincount(draws.argmin(1), minlength=3) / 10**5
+    assert expected.max() < 0.8
+    np.testing.assert_allclose(trained.probabilities(row).iloc[0], expected, atol=0.035)
+
+
+@pytest.mark.parametrize(
+    "available",
+    [
+        [["basic", "team"], ["pro"]],
+        pd.DataFrame({"team": [1, 0], "basic": [1, 0], "pro": [0, 1]}),
+        np.array([[True, False, True], [False, True, False]]),
+    ],
+)
+def test_only_available_actions_are_taken(trained, available):
+    rows = [{"age": 70, "town": "Bonn"}, {"age": 20, "town": "Bonn"}]
+    probs = trained.probabilities(rows, available=available)
+    assert (probs > 0).to_numpy().tolist() == [[True, False, True], [False, True, False]]
+    np.testing.assert_allclose(probs.sum(axis=1), 1, rtol=1e-6)
+    assert trained.choose(rows, available=available).iloc[1].tolist() == ["pro", 1]
+    assert set(trained.choose(LATER[:200], available=["team"])["action"]) == {"team"}
+    with pytest.raises(InputError, match=r"row 1 .* no available action"):
+        trained.choose(rows, available=[["pro"], []])
 
 
 def rewrite(path, change=lambda header: None, **entries):
@@ -160,7 +214,7 @@ THETA = "state.theta.total"
 @pytest.mark.parametrize(
     ("change", "entries", "message"),
     [
-        (lambda header: header.update(version=2), {}, "format 2.*upgrade"),
+        (lambda header: header.update(version=3), {}, "format 3.*upgrade"),
         (lambda header: header.update(format="other"), {}, "no saved policy"),
         (lambda header: header.pop("units"), {}, "damaged"),
         (lambda header: header.update(rounds=-1), {}, "rounds must be"),

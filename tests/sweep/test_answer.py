@@ -15,6 +15,7 @@ from cbjax import InputError, cli, learners, policy, sweep
 from cbjax.analysis.margins import margin
 from cbjax.learners.entrants import entrants
 from cbjax.sweep import answer, comparison, spec
+from cbjax.sweep.judging import Judged
 from cbjax.words.amounts import Figures
 
 ROWS = 400
@@ -50,7 +51,7 @@ def test_a_learner_that_wins_is_named_and_saved_whatever_range_is_declared(run):
         assert "\nThe best learner is squarecb" in printed and "always large" in printed
         ranking, results = pd.read_csv("out/ranking.csv").set_index("policy"), sweep.load("out")
         summary = pd.read_csv("out/summary.csv").set_index("learner").loc[ranking.index]
-        np.testing.assert_allclose(high * (1 - summary["loss"]), ranking["value"], atol=1e-4)
+        np.testing.assert_allclose(high * (1 - summary["loss"]), ranking["cold_start"], atol=1e-4)
         best = high * (1 - results["optimal_total_loss"][0, 0, -1] / ROWS)
         assert best == pytest.approx(frame[["large", "small"]].max(axis=1).mean(), abs=1e-4)
         probs = policy.load("best.zip").probabilities(pd.DataFrame({"x": [-0.5, 0.9]}))
@@ -67,7 +68,7 @@ def test_when_no_learner_beats_a_constant_the_first_sentence_says_so(run, tmp_pa
     )
     printed = run(costs, "--losses large small --value-range 0 50 --save best.zip")
     sentence = "No learner beats the best constant action, always large, whose mean loss is "
-    sentence += f"{costs['large'].mean():.2f}"
+    sentence += f"{costs['large'].mean():.1f}"
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert f"\n\n{sentence}" in printed, printed
     assert page.index(sentence) < page.index("<img") < page.index("<table") < page.index("<details")
@@ -100,26 +101,53 @@ def test_learners_that_do_not_fit_are_left_out_by_name(tmp_path):
     }
 
 
-def test_ties_are_paired_and_the_model_is_told_from_the_exploration(tmp_path, monkeypatch):
-    routing(0).to_csv(tmp_path / "a.csv", index=False)
+def test_ties_are_paired_and_the_model_is_told_from_the_exploration(tmp_path):
+    (frame := routing(0)).to_csv(tmp_path / "a.csv", index=False)
     own = compared(tmp_path / "a.csv", rewards=["large", "small"])
     names, rng = [point.name for point in own.sweep.points], np.random.default_rng(0)
-    luck = np.array([0.0, 0.05, 0.1, 0.15, 0.2])  # It dwarfs every difference, unless paired.
-    losses = {
+    luck = np.array([-0.1, -0.05, 0, 0.05, 0.1])  # It dwarfs every difference, unless paired.
+    passes = {
         name: 0.3 - 0.04 * ("kernel" in name) + 0.02 * ("greedy" in name) + luck for name in names
-    } | {"always large": 0.31 + luck, "fourier": np.r_[np.nan, np.zeros(4)]}
-    table = np.array(list(losses.values())) + rng.normal(0, 1e-4, (len(names), 5))
+    }
+    passes["fourier"] = np.r_[np.nan, np.zeros(4)]
+    table = np.array(list(passes.values())) + rng.normal(0, 1e-4, (len(names), 5))
     variables = {"loss": table, "failed_at": np.isnan(table)}
     results = xr.Dataset(
         {k: (("point", "seed"), v) for k, v in variables.items()}, {"learner": ("point", names)}
     )
-    monkeypatch.setattr(answer.Answer, "gains", [answer.Gain(0.05, -0.01, 0.11)] * 2)
-    found = answer.Answer(own, own.sweep, results)
+    rows = frame["large"].mean() - frame["large"].to_numpy()
+    judged = {
+        n: Judged(rows + seeds.mean(), seeds)
+        for n, seeds in zip(names, table, strict=True)
+        if n in entrants()
+    }
+    found = answer.Answer(own, own.sweep, results, judged)
     text = " ".join(found.report([]).sentences)
     assert text.startswith("No learner is shown to beat") and found.winner == "always large"
     assert len(found.ties) == 1 and found.ties[0] in ("kernel", "kernel_fastcb")
     assert "kernel model gains +0.040" in text and "gains +0.020" in text
     assert found.ranking.set_index("policy")["standing"]["fourier"] == "failed"
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_learner_that_only_recalls_customers_does_not_win(run):
+    rng = np.random.default_rng(0)
+    customers = (
+        pd.DataFrame(rng.normal(size=(40, 4)))
+        .add_prefix("x")
+        .assign(label=rng.integers(3, size=40))
+    )
+    printed = run(pd.concat([customers] * 5).sample(frac=1, random_state=0), "", ["kernel"])
+    kernel = pd.read_csv("out/ranking.csv").set_index("policy").loc["kernel"]
+    assert kernel["low"] < 1 / 3 < kernel["high"] < kernel["cold_start"] and "No learner" in printed
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_rule_that_turns_over_near_the_end_is_no_winner(run):
+    x, day = np.random.default_rng(0).normal(size=2000), np.arange(2000) // 20
+    frame = pd.DataFrame({"day": day, "x": x, "label": (x > 0) ^ (day >= 75)})
+    printed = run(frame.sample(frac=1, random_state=0), "")
+    assert "does not hold to its end" in printed and "time is column 'day'" in printed
 
 
 def test_a_margin_is_students_or_the_normal_one_at_its_two_ends():
@@ -130,29 +158,19 @@ def test_a_margin_is_students_or_the_normal_one_at_its_two_ends():
 
 
 @pytest.mark.slow
-def test_the_gain_covers_the_luck_of_the_rows_and_not_only_of_the_seeds(tmp_path, monkeypatch):
+def test_an_interval_covers_what_the_saved_policy_earns_on_new_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(comparison, "entrants", lambda: {"squarecb": entrants()["squarecb"]})
-    gains, by_seeds = [], []
-    for seed in range(60):
-        routing(0.9, seed).to_csv(tmp_path / "a.csv", index=False)
-        own = compared(tmp_path / "a.csv", rewards=["large", "small"])
-        points = own.sweep.points
-        losses = [
-            answer.simulate(p.env, p.learner, seeds=5, regrets=()).loss[:, -1] for p in points
-        ]
-        variables = {"loss": np.array(losses), "failed_at": np.zeros((len(points), 5))}
-        results = xr.Dataset(
-            {name: (("point", "seed"), values) for name, values in variables.items()},
-            {"learner": ("point", [point.name for point in points])},
-        )
-        gains.append(answer.Answer(own, own.sweep, results).gains[0])
-        by_seeds.append(margin(0, [losses[2] - losses[0]]))
-    value, low, high = np.transpose(gains)
-    coverages = [
-        np.mean(np.abs(value - value.mean()) < reach) for reach in (high - value, by_seeds)
-    ]
-    print(coverages)
-    assert coverages[0] >= 0.9 > 0.8 > coverages[1] and (low > 0).all()
+    x, covered = np.linspace(-1, 1, 401), []
+    means = np.clip([0.7 - 0.9 * x, 0.5 + 0.9 * x], 0, 1).T
+    for seed in range(40):
+        routing(0.9, seed)[:200].to_csv(tmp_path / "a.csv", index=False)
+        found = sweep.compare(tmp_path / "a.csv", rewards=["large", "small"])
+        saved = found.trained("squarecb")
+        truth = (saved.probabilities(pd.DataFrame({"x": x})) * means).sum(axis=1).mean()
+        row = found.ranking.set_index("policy").loc["squarecb"]
+        covered.append((row["low"] <= truth <= row["high"], row["high"] - row["low"]))
+    share, width = np.mean(covered, 0)
+    assert share >= 0.9 and width < 0.2
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ __all__ = [
 
 _PACKAGES = (
     *("analysis", "audit", "datasets", "environments", "learners", "logs", "oracles", "plotting"),
-    *("policy", "rules", "sweep", "testing"),
+    *("dec", "law", "policy", "rules", "sweep", "testing"),
 )
 _IN_SIMULATOR = {
     **{"Rollout": "run", "Run": "run", "rollout": "rollout"},

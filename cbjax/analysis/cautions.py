@@ -11,7 +11,7 @@ from cbjax.analysis.fits import Fit
 from cbjax.analysis.intervals import mean_interval
 from cbjax.analysis.selection import Selection
 from cbjax.words import cautions as said
-from cbjax.words.names import short_name
+from cbjax.words.names import heading, short_name
 
 _FEWEST_IN_THE_TAIL = 5
 _OPENING_ROUNDS = 32
@@ -19,7 +19,7 @@ _SATURATED = 0.8  # The share of the opening regret per round that a whole run s
 
 
 def cautions(
-    results: xr.Dataset, claim: Claim, selection: Selection, chosen: np.ndarray, fit: Fit
+    results: xr.Dataset, claim: Claim, selection: Selection, chosen: np.ndarray, fit: Fit, x: str
 ) -> Iterator[str]:
     """The warnings for a fit through the `chosen` positions of the selection."""
     fitted, y = selection.points.iloc[chosen], claim.y
@@ -28,12 +28,12 @@ def cautions(
         return said.places(fitted[which], len(fitted), selection.along)
 
     fitted_as = f"each rise of {y}" if selection.rate and selection.rate.has_constant else y
-    if np.isnan(fit.slope):
+    if np.isnan(fit.slope) and not claim.bound:
         yield said.NO_SLOPE.format(y=fitted_as)
-    elif np.isnan(fit.low):
+    elif np.isnan(fit.low) and not claim.bound:
         yield said.NO_INTERVAL.format(y=fitted_as)
     if fit.bend is not None:
-        yield bend_warning(fit)
+        yield bend_warning(fit, x)
     if claim.quantile is not None:
         beyond = results.sizes["seed"] * min(claim.quantile, 1 - claim.quantile)
         if beyond < _FEWEST_IN_THE_TAIL:
@@ -53,10 +53,10 @@ def cautions(
         yield said.SATURATED.format(places=places(saturated))
 
 
-def bend_warning(fit: Fit) -> str:
+def bend_warning(fit: Fit, x: str) -> str:
     """What to say of a fit whose curve bends."""
-    before, after = (fit.exponent + excess for excess in fit.bend or ())
-    return said.BEND.format(before=before, after=after)
+    before, after = fit.bend or (np.nan, np.nan)
+    return said.BEND.format(x=heading(x), before=before, after=after)
 
 
 def _saturated(results: xr.Dataset, y: str, rows: pd.Index) -> np.ndarray:

@@ -51,10 +51,12 @@ class Claim:
     search: str | Mapping[str, Sequence[float]] = ""
     """In place of `worst_over`: a family of the audit, or [low, high] for some "env.…" paths."""
     budget: float | None = None
-    """Millions of rounds that the search evolves for, at each size."""
+    """Millions of rounds that each search evolves for, at each size."""
+    bound: str = ""
+    """In place of `rate`: a formula with its constants, which `y` itself must not pass."""
 
     def __post_init__(self) -> None:
-        for name in ("learner", "y", "label", "rate"):
+        for name in ("learner", "y", "label", "rate", "bound"):
             if not isinstance(getattr(self, name), str):
                 raise InputError(f"{name} must be text, not {getattr(self, name)!r}")
         for name in ("x", "worst_over", "best_over"):
@@ -75,14 +77,20 @@ class Claim:
         exponents = listed(self.exponent)
         if not all(is_real(exponent) and math.isfinite(exponent) for exponent in exponents):
             raise InputError(f"exponent must be a number such as 0.5, not {self.exponent!r}")
-        if self.rate:
-            read_rate(self.rate)
+        if self.bound and (self.rate or exponents or read_rate(self.bound).has_constant):
+            raise InputError("a bound is a formula with no free constant, rate or exponent")
+        if self.formula:
+            read_rate(self.formula)
             if exponents:
                 raise InputError("give either rate or exponent, not both")
         elif not exponents:
             raise InputError('it needs x and exponent, or a rate such as "sqrt(K T ln N)"')
         elif len(exponents) != len(listed(self.x)):
             raise InputError("x and exponent must have the same number of entries, one or more")
+
+    @property
+    def formula(self) -> str:
+        return self.rate or self.bound
 
 
 def parse_claims(
@@ -122,6 +130,10 @@ def search_label(claim: Claim) -> str:
     if not isinstance(space, str):
         space = ", ".join(f"{path} in {listed(ends)}" for path, ends in flattened(space).items())
     label = space if claim.y == "regret" else f"{space} for {claim.y}"
+    if claim.quantile is not None:
+        label += f" at the {claim.quantile:g} quantile"
+    if claim.best_over:
+        label += f" against every {' and '.join(listed(claim.best_over))}"
     return label if claim.budget is None else f"{label} (budget {claim.budget})"
 
 
@@ -133,16 +145,21 @@ def selection_for(
         raise unknown("learner", claim.learner, points["learner"].unique())
     if claim.y not in recorded | {"regret"}:
         raise unknown(f"record of {claim.learner} for y", claim.y, sorted(recorded | {"regret"}))
-    is_own = points.get(SEARCH, pd.Series("", points.index)) == search_label(claim)
-    points = points[is_own & (points["learner"] == claim.learner)]
+    points = points[points["learner"] == claim.learner]
+    marks = points.get(SEARCH, pd.Series("", points.index))
+    # Stored results may have searched the mean, and each setting alone.
+    plain = dataclasses.replace(claim, quantile=None, best_over=())
+    points = points[marks == search_label(claim if search_label(claim) in set(marks) else plain)]
     if points.empty:
         raise InputError(f"the sweep has no points of {claim.learner} for this claim's search")
     searched = [] if isinstance(claim.search, str) else flattened(claim.search)
     points = points.drop(columns=[SEARCH, *searched], errors="ignore")
     where = {path: listed(values) for path, values in flattened(claim.where).items()}
     worst, best = listed(claim.worst_over), listed(claim.best_over)
-    rate = read_rate(claim.rate) if claim.rate else None
-    selection = select(points, recorded, claim.learner, listed(claim.x), worst, best, where, rate)
+    rate, xs = read_rate(claim.formula) if claim.formula else None, listed(claim.x)
+    selection = select(
+        points, recorded, claim.learner, xs, worst, best, where, rate, bool(claim.bound)
+    )
     if rate is None:
         return selection
     return selection._replace(sizes=rate_sizes(rate, selection, settings))

@@ -1,7 +1,9 @@
 """Checking claims: the slope of ln y on ln x, redone on resampled seeds, and its verdict."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,14 +11,36 @@ import xarray as xr
 
 from cbjax.analysis.cautions import cautions
 from cbjax.analysis.claims import Claim, listed, search_label, selection_for
-from cbjax.analysis.fits import Fit, fit_increments, fit_powers, log
-from cbjax.analysis.intervals import resampled
-from cbjax.analysis.points import at_horizon, final_bound, point_table, stored_settings
+from cbjax.analysis.fits import fit_increments, fit_powers, fit_terms, log
+from cbjax.analysis.intervals import bootstrap_interval, resampled, with_searches
+from cbjax.analysis.points import (
+    at_horizon,
+    final_bound,
+    point_table,
+    stored_settings,
+    stored_shortfalls,
+)
+from cbjax.analysis.rates import read_rate, terms_of
 from cbjax.analysis.runs import Source, as_results
 from cbjax.analysis.selection import RECORDS, Selection
-from cbjax.analysis.verdicts import PASSING, REFUTING, Direction, Verdict, verdict
+from cbjax.analysis.verdicts import REFUTING, Direction, Verdict
 from cbjax.analysis.violations import violation_warnings, violations
 from cbjax.core import InputError
+from cbjax.words.names import describe
+
+_ROUNDING = 1e-4
+
+
+class Coefficient(NamedTuple):
+    """The factor of one term of a formula, with its 95% interval."""
+
+    term: str
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.2g} ({self.low:.2g} to {self.high:.2g}) × {self.term}"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,11 +67,25 @@ class Finding:
     """The instances that the verdict is about. It says nothing of any others."""
     joint_with: tuple[str, ...] = ()
     """The other x of a joint fit."""
+    ratio_to_formula: float = math.nan
+    """The largest y over the claimed formula, constants included, among the fitted points."""
+    coefficients: tuple[Coefficient, ...] = ()
+    """For a formula that is a sum, the factor of each term that fits best."""
+    best: str = ""
+    """With `best_over`, the best setting at the largest x."""
+    x_falls: bool = False
+    """Whether the rate is about small x, as 1/Δ is."""
+
+    @property
+    def checked(self) -> str:
+        """What the verdict is about: "level" for a claim with `bound`, and otherwise "growth"."""
+        return "level" if self.claim.bound else "growth"
 
     @property
     def refuted(self) -> bool:
         """Whether the whole interval lies on a side that the claim forbids."""
-        return self.verdict in REFUTING
+        is_false = self.checked == "level" and self.verdict == "violates its bound"
+        return is_false or self.verdict in REFUTING
 
 
 def check_claims(results: Source, claims: Claim | Iterable[Claim]) -> list[Finding]:
@@ -69,6 +107,7 @@ def claims_table(findings: Iterable[Finding]) -> pd.DataFrame:
     """One row per finding."""
     measured = ["x", "exponent", "slope", "slope_low", "slope_high", "verdict"]
     stated, judged = ["direction", "rate", "quantile"], ["refuted", "bound_violated", "scope"]
+    judged += ["checked", "ratio_to_formula", "best"]
     rows = [
         [
             finding.claim.learner,
@@ -78,13 +117,16 @@ def claims_table(findings: Iterable[Finding]) -> pd.DataFrame:
             finding.ratio_to_bound,
             ", ".join(finding.joint_with),
             "; ".join(finding.warnings),
-            *(getattr(finding.claim, name) for name in stated),
+            finding.claim.direction,
+            finding.claim.formula,
+            finding.claim.quantile,
             *(getattr(finding, name) for name in judged),
+            " + ".join(map(str, finding.coefficients)),
         ]
         for finding in findings
     ]
     columns = ["learner", *measured, "label", "y", "ratio_to_bound", "joint_with", "warnings"]
-    return pd.DataFrame(rows, columns=pd.Index([*columns, *stated, *judged]))
+    return pd.DataFrame(rows, columns=pd.Index([*columns, *stated, *judged, "coefficients"]))
 
 
 def _check(
@@ -93,47 +135,45 @@ def _check(
     """Arrays here start with an axis of resamples, whose first entry is the data as they are."""
     rows, rate = selection.points.index.to_numpy(), selection.rate
     trials = at_horizon(results, claim.y)[rows]
-    values = resampled(trials, claim.quantile)
+    values = with_searches(resampled(trials, claim.quantile), stored_shortfalls(results)[rows])
     chosen = _choose(values, selection)
     seeds = int((~np.isnan(trials[chosen[0]])).sum(1).min())
     x, y = _x_values(results, selection, chosen), np.take_along_axis(values, chosen, 1)
-    logged = [variable.is_log for variable in selection.variables]
-    log_x = log(np.where(logged, log(x), x))
+    log_x = log(np.where([variable.is_log for variable in selection.variables], log(x), x))
+
+    def at_levels(formula: str) -> np.ndarray:
+        sizes = {name: _means(results, RECORDS[name], rows)[0] for name in RECORDS}
+        found = read_rate(formula)(sizes | dict(selection.sizes or {}))
+        return np.broadcast_to(found, len(rows))[chosen[0]]
+
     if rate is None:
         claimed = np.exp(log_x[0] @ np.array(listed(claim.exponent), float))
     else:
-        sizes = {name: _means(results, RECORDS[name], rows)[0] for name in RECORDS}
-        claimed = rate(sizes | dict(selection.sizes or {})) * np.ones(len(rows))
-        claimed = claimed[chosen[0]]
-
+        claimed = at_levels(claim.formula)
     kinds = set(results["regret_kind"].to_numpy()[rows])
     is_regret = claim.y == "regret" or {f"{kind}_regret" for kind in kinds} == {claim.y}
     is_bounded = is_regret and claim.quantile is None
     bounds = np.where(is_bounded, final_bound(results)[rows[chosen[0]]], np.nan)
+    coefficients = []
     if rate and rate.has_constant:
         fits = [fit_increments(x[0, :, 0], y, claimed, bounds, seeds)]
     else:
         fits = fit_powers(log_x, y, log(claimed), bounds, seeds)
+        if len(terms := terms_of(claim.formula)) > 1:
+            fitted = fit_terms(y, np.column_stack([at_levels(term) for term in terms]), seeds)
+            coefficients = [Coefficient(*each) for each in zip(terms, *fitted, strict=True)]
     is_violated = is_regret and bool(above.index.isin(rows).any())
     own = above[above.index.isin(rows)] if is_violated else above
     alarm = violation_warnings(results, own).get(claim.learner)
+    level = _level_verdict(y, claimed, seeds, claim.direction) if claim.bound else None
+    top = selection.points.iloc[chosen[0, np.nan_to_num(claimed).argmax()]]
 
     findings, names = [], [variable.text for variable in selection.variables]
     for term, (name, fit) in enumerate(zip(names, fits, strict=True)):
         if rate is None:
             fit = fit._replace(exponent=float(listed(claim.exponent)[term]))
-        outcome, notes = _judged(fit, claim.direction), []
-        may_have_constant = logged == [True] and len(claimed) > 2 and fit.exponent > 0
-        if may_have_constant and outcome not in PASSING and fit.low > 0:
-            # ln x moves so little that a constant term decides the slope against it.
-            rises = fit_increments(x[0, :, 0], y, claimed, bounds, seeds)
-            outcome, fit = _judged(rises, claim.direction), fit._replace(bend=None)
-            notes.append(
-                f"a constant term moves a slope against {name}, so the verdict rests on how the "
-                f"rises of {claim.y} grow: slope {rises.slope:z.2f} ({rises.low:z.2f} to "
-                f"{rises.high:z.2f}), where the claim plus a constant has {rises.exponent:z.2f}"
-            )
-        notes += cautions(results, claim, selection, chosen[0], fit)
+        notes = cautions(results, claim, selection, chosen[0], fit, name)
+        ratios = (y[0] / claimed)[slice(None) if level else fit.is_fitted]
         findings.append(
             Finding(
                 claim=claim,
@@ -142,18 +182,29 @@ def _check(
                 slope=fit.slope,
                 slope_low=fit.low,
                 slope_high=fit.high,
-                verdict="violates its bound"
-                if is_violated and outcome not in REFUTING
-                else outcome,
+                verdict=level or fit.verdict(claim.direction, is_violated),
                 ratio_to_bound=float(np.exp(np.fmax.reduce(log(y[0]) - log(bounds)))),
                 curve=fit.curve,
                 warnings=(*filter(None, [alarm]), *notes),
-                bound_violated=is_violated,
+                bound_violated=is_violated or level == "violates its bound",
                 scope=scope,
                 joint_with=tuple(other for other in names if other != name),
+                ratio_to_formula=float(np.fmax.reduce(ratios)),
+                coefficients=tuple(coefficients),
+                best=describe(top, selection.best_over),
+                x_falls=fit.x_falls,
             )
         )
     return findings
+
+
+def _level_verdict(y: np.ndarray, formula: np.ndarray, seeds: int, direction: Direction) -> Verdict:
+    """Whether y is under the formula at every level, or over it for a claim of "at least"."""
+    excess = formula - y if direction == "at least" else y - formula
+    _, low, high = bootstrap_interval(excess / np.abs(formula), seeds, comparisons=len(formula))
+    if (low > _ROUNDING).any():
+        return "violates its bound"
+    return "holds" if (high <= _ROUNDING).all() else "inconclusive"
 
 
 def _scope(claim: Claim, kinds: list[str]) -> str:
@@ -164,22 +215,6 @@ def _scope(claim: Claim, kinds: list[str]) -> str:
         claim.search if isinstance(claim.search, str) else f"{family} with {search_label(claim)}"
     )
     return f"what a search found in {space}, which can refute and never prove"
-
-
-def x_falls(exponent: float, curve: pd.DataFrame) -> bool:
-    """Whether a rate is about small x: 1/Δ is, while 1/√T is about large T."""
-    return bool(exponent < 0 and curve["x"].max() <= 1)
-
-
-def _judged(fit: Fit, direction: Direction) -> Verdict:
-    """The verdict. A curve that bends passes only if its later part would pass alone."""
-    falls = x_falls(fit.exponent, fit.curve)
-    outcome = verdict(fit.exponent, fit.slope, fit.low, fit.high, direction, falls)
-    if outcome not in PASSING or fit.bend is None:
-        return outcome
-    later = fit.exponent + fit.bend[not falls]
-    passes = verdict(fit.exponent, later, later, later, direction, falls) in PASSING
-    return outcome if passes else "inconclusive"
 
 
 def _choose(values: np.ndarray, selection: Selection) -> np.ndarray:

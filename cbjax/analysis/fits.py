@@ -4,21 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 
 from cbjax.analysis.intervals import bootstrap_interval
-from cbjax.analysis.verdicts import ALLOWANCE
+from cbjax.analysis.verdicts import ALLOWANCE, Direction, Verdict, verdict
+
+_FEWEST_LEVELS = 3
 
 
 class Fit(NamedTuple):
-    """The slope in one x, beside the slope that the claimed rate has on the same points."""
+    """The slope in one x at its large end, beside the slopes of the rate and the bound there."""
 
     exponent: float
     slope: float
     low: float
     high: float
+    bound_slope: float
+    x_falls: bool
+    """Whether the rate is about small x: 1/Δ is, while 1/√T is about large T."""
+    is_fitted: np.ndarray
+    """For each level, whether it belongs to the large end."""
     curve: pd.DataFrame
     bend: tuple[float, float] | None
-    """If the curve bends: how far the slope lies from the rate's, before the bend and after it."""
+    """If the curve bends more than the rate does: its slopes before the bend and after it."""
+
+    def verdict(self, direction: Direction, bound_violated: bool) -> Verdict:
+        measured = self.exponent, self.slope, self.low, self.high, direction, self.x_falls
+        return verdict(*measured, bound_slope=self.bound_slope, bound_violated=bound_violated)
 
 
 def log(values: np.ndarray) -> np.ndarray:
@@ -26,25 +38,54 @@ def log(values: np.ndarray) -> np.ndarray:
     return np.log(np.where(values > 0, values, np.nan))
 
 
+def large_end(log_x: np.ndarray) -> np.ndarray:
+    """The levels in the upper half of the range of ln x, and at least the top three values."""
+    values = np.unique(log_x.round(9))
+    return ~(log_x < min((values[0] + values[-1]) / 2, values[-_FEWEST_LEVELS:][0]) - 1e-6)
+
+
 def fit_powers(
     log_x: np.ndarray, y: np.ndarray, log_rate: np.ndarray, bound: np.ndarray, seeds: int
 ) -> list[Fit]:
-    """ln y on every ln x at once: (resample, level, x) and (resample, level); the rest (level,)."""
-    log_y, centred = log(y), log_x - log_x.mean(1, keepdims=True)
-    slopes, exponents = _slopes(log_x, log_y), _slopes(log_x[:1], log_rate[None])[0]
-    fits = []
-    for term, exponent in enumerate(exponents):
+    """ln y on every ln x at once: (resample, level, x) and (resample, level); the rest (level,).
+
+    Each x has its slope from its own large end, unless the others cannot be told from it there.
+    """
+    log_y, fits = log(y), []
+    for term, overall in enumerate(_slopes(log_x[:1], log_rate[None])[0]):
+        falls = bool(overall < 0 and log_x[0, :, term].max() <= 0)
+        kept = large_end(-log_x[0, :, term] if falls else log_x[0, :, term])
+        if np.isnan(_slopes(log_x[:1, kept], np.zeros((1, kept.sum())))).any():
+            kept = np.ones_like(kept)
+        slopes = _slopes(log_x[:, kept], log_y[:, kept])
+        exponents, of_bound = (
+            _slopes(log_x[:1, kept], each[None, kept])[0] for each in (log_rate, log(bound))
+        )
         slope, low, high = map(float, bootstrap_interval(slopes[:, term], seeds))
+        centred = log_x - log_x[:, kept].mean(1, keepdims=True)
         others = np.delete(slopes[:, None] * centred, term, -1).sum(-1)
         rate = log_rate - np.delete(exponents * centred[0], term, -1).sum(-1)
-        line = log_y[0].mean() + slope * centred[0, :, term]
+        line = log_y[0, kept].mean() + slope * centred[0, :, term]
         along, (own, line, top, rate) = _by_x(
             log_x[0, :, term], log_y - others, line, log(bound) - others[0], rate
         )
         curve = _curve(along, own, line, top, _local(along, own), seeds)
-        bend = _bend(along, own - rate, seeds)
-        fits.append(Fit(round(float(exponent), 9) + 0.0, slope, low, high, curve, bend))
+        exponent, bend = round(float(exponents[term]), 9) + 0.0, _bend(along, own, rate, seeds)
+        fits.append(Fit(exponent, slope, low, high, of_bound[term], falls, kept, curve, bend))
     return fits
+
+
+def fit_terms(y: np.ndarray, terms: np.ndarray, seeds: int) -> tuple[np.ndarray, ...]:
+    """The c ≥ 0 of y = Σ c·term with the least relative error, and the ends of their intervals.
+
+    `y` is (resample, level), and `terms` is (level, term).
+    """
+    found = np.full((len(y), terms.shape[1]), np.nan)
+    for row, own in zip(found, y, strict=True):
+        if (own > 0).all() and np.isfinite(terms).all():
+            row[:] = nnls(terms / own[:, None], np.ones(len(own)))[0]
+    value, low, high = bootstrap_interval(found, seeds)
+    return value, low.clip(0), high
 
 
 def fit_increments(
@@ -54,18 +95,23 @@ def fit_increments(
 
     That slope is 0 for a + b·ln x, and e for a + b·x^e.
     """
-    along, (y, rate, bound) = _by_x(log(x), y, rate, bound)
+    along, (y, rate, bound) = _by_x(levels := log(x), y, rate, bound)
     middles, steps = (along[1:] + along[:-1]) / 2, np.diff(along) * np.sign(rate[-1] - rate[0])
-    rises, claimed = log(np.diff(y) / steps), log(np.diff(rate) / steps)
-    design = np.broadcast_to(middles[:, None], (*rises.shape, 1))
-    slope, low, high = map(float, bootstrap_interval(_slopes(design, rises)[:, 0], seeds))
-    exponent = _slopes(design[:1], claimed[None])[0, 0]
+    rises, claimed, allowed = (log(np.diff(each) / steps) for each in (y, rate, bound))
+    falls = bool(rate[-1] < rate[0] and along.max() <= 0)
+    kept = large_end(-middles if falls else middles)
+    design = np.broadcast_to(middles[kept, None], (len(rises), kept.sum(), 1))
+    slope, low, high = map(float, bootstrap_interval(_slopes(design, rises[:, kept])[:, 0], seeds))
+    exponent, of_bound = (
+        _slopes(design[:1], each[None, kept])[0, 0] for each in (claimed, allowed)
+    )
     terms = np.nan_to_num(np.column_stack([np.ones_like(rate), rate]))
     line = terms @ np.linalg.pinv(terms) @ y[0]
     local = np.pad(_local(middles, rises), ((0, 0), (1, 0)), constant_values=np.nan)
     curve = _curve(along, log(y), log(line), log(bound), local, seeds)
-    bend = _bend(middles, rises - claimed, seeds)
-    return Fit(round(float(exponent), 9) + 0.0, slope, low, high, curve, bend)
+    exponent, bend = round(float(exponent), 9) + 0.0, _bend(middles, rises, claimed, seeds)
+    is_fitted = np.isin(levels, along[np.append(kept, False) | np.append(False, kept)])
+    return Fit(exponent, slope, low, high, of_bound, falls, is_fitted, curve, bend)
 
 
 def _slopes(log_x: np.ndarray, log_y: np.ndarray) -> np.ndarray:
@@ -102,15 +148,21 @@ def _curve(
     return pd.DataFrame(columns | dict(zip(names, bootstrap_interval(local, seeds), strict=True)))
 
 
-def _bend(log_x: np.ndarray, excess: np.ndarray, seeds: int) -> tuple[float, float] | None:
-    """The chords on either side of an inner level, if they surely differ and no band holds both."""
+def _bend(
+    log_x: np.ndarray, log_y: np.ndarray, log_rate: np.ndarray, seeds: int
+) -> tuple[float, float] | None:
+    """The chords on either side of an inner level, if they surely differ more than the rate's."""
     if len(log_x) < 3:
         return None
-    before = (excess[:, 1:-1] - excess[:, :1]) / (log_x[1:-1] - log_x[0])
-    after = (excess[:, -1:] - excess[:, 1:-1]) / (log_x[-1] - log_x[1:-1])
+
+    def chords(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        before = (values[:, 1:-1] - values[:, :1]) / (log_x[1:-1] - log_x[0])
+        return before, (values[:, -1:] - values[:, 1:-1]) / (log_x[-1] - log_x[1:-1])
+
+    before, after = chords(log_y - log_rate)
     turn, low, high = bootstrap_interval(after - before, seeds, comparisons=len(log_x) - 2)
     bends = (np.abs(turn) > 2 * ALLOWANCE) & (low * high > 0)
     if not bends.any():
         return None
-    sharpest = np.where(bends, np.abs(turn), 0).argmax()
-    return float(before[0, sharpest]), float(after[0, sharpest])
+    before, after = (each[0, np.where(bends, np.abs(turn), 0).argmax()] for each in chords(log_y))
+    return float(before), float(after)

@@ -84,3 +84,17 @@ def bootstrap_interval(
     error = np.where(resamples.count(0) >= 0.975 * RESAMPLES, error, np.nan)
     reach = t_quantile(seeds, comparisons) * error
     return estimates[0], estimates[0] - reach, estimates[0] + reach
+
+
+def with_searches(values: np.ndarray, shortfalls: np.ndarray) -> np.ndarray:
+    """Resamples (resample, point) that also vary as much as independent searches did.
+
+    `shortfalls` (point, search) are the logarithms of each search's result over the best. Each
+    resample gives every search a random weight, which is the same at all its points.
+    """
+    if (count := shortfalls.shape[1]) < 2:
+        return values
+    weights = np.random.default_rng(0).standard_normal((len(values), count))
+    weights[0] = 0
+    # So few searches call for a wider quantile than the seeds will be given.
+    return values * np.exp(t_quantile(count) / t_quantile(10**6) * weights @ shortfalls.T / count)

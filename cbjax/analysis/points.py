@@ -36,6 +36,16 @@ def stored_settings(results: xr.Dataset) -> pd.DataFrame | None:
     return setting_table(results["learner"].values, map(json.loads, results["settings"].values))
 
 
+def stored_shortfalls(results: xr.Dataset) -> np.ndarray:
+    """(point, search): ln of what each search found over the best; 0 where none chose the point."""
+    texts = results["shortfalls"].values if "shortfalls" in results.coords else []
+    rows = [json.loads(text) for text in texts]
+    table = np.zeros((results.sizes["point"], max(map(len, rows), default=0)))
+    for row, own in zip(table, rows, strict=False):
+        row[: len(own)] = own
+    return table
+
+
 def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables under dotted paths. TOML reads the unquoted key env.gap as nested, too."""
     flat = {}

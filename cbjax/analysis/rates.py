@@ -66,6 +66,18 @@ def read_rate(text: str) -> Rate:
     return Rate(reader.names, has_constant, formula)
 
 
+def terms_of(text: str) -> list[str]:
+    """The parts of a formula that its outermost + signs separate."""
+    terms, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if character == "+" and not depth:
+            terms.append("")
+        else:
+            terms[-1] += character
+    return [term.strip() for term in terms]
+
+
 class _Reader:
     """Recursive descent. Factors side by side multiply, and √ and ln take the next factor."""
 

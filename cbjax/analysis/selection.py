@@ -51,8 +51,12 @@ def select(
     best_over: list[str],
     where: Mapping[str, list[Any]],
     rate: Rate | None,
+    is_level: bool = False,
 ) -> Selection:
-    """Arrange a learner's points, or refuse if an axis has no role or there is nothing to fit."""
+    """Arrange a learner's points, or refuse if an axis has no role or there is nothing to fit.
+
+    A claim about a level needs no slope, and is about the worst case along every other axis.
+    """
     points = points.drop(columns="learner")
     points = points.loc[:, (points.notna() & (points != "")).any()].drop_duplicates()
     for path in (*worst_over, *best_over, *where):
@@ -64,6 +68,8 @@ def select(
     choices = [*worst_over, *best_over]
     if rate is not None:
         xs = xs or _moving_sizes(rate, points, choices)
+        if not (xs or is_level):
+            raise InputError(f"no size in the rate moves: sweep {' or '.join(rate.names) or 'one'}")
     variables = [_variable(x, points, recorded) for x in xs]
     along = [variable.name for variable in variables if variable.is_swept]
     if len({*along, *choices}) < len(along) + len(choices):
@@ -71,7 +77,9 @@ def select(
     for _ in range(len(variables) - len(along)):
         # A recorded x moves along a remaining axis: take the path that tells most points apart.
         along += sorted(varying(points, along + choices), key=lambda p: -points[p].nunique())[:1]
-    if left := varying(points, along + choices):
+    if (left := varying(points, along + choices)) and is_level:
+        worst_over = [*worst_over, *left]
+    elif left:
         raise InputError(
             f"the sweep also varies {' and '.join(left)}. Name each in worst_over or best_over, "
             "fix it with where, or list it in x for a joint fit"
@@ -81,6 +89,9 @@ def select(
         [tuning.index.to_numpy() for tuning in groups(level, best_over)]
         for level in groups(numbered, along)
     ]
+    if not variables:
+        variables = [Variable("horizon", "horizon", True, False)]
+        return Selection(points, variables, along, worst_over, best_over, levels, rate)
     if len(levels) <= len(variables):
         raise InputError(f"the sweep has too few values of {' and '.join(xs)} to fit a slope")
     if rate and rate.has_constant and (len(variables) > 1 or len(levels) < 3):
@@ -121,8 +132,6 @@ def _moving_sizes(rate: Rate, points: pd.DataFrame, choices: list[str]) -> list[
             xs.append(f"log({path})" if rate.names[name] and not rate.has_constant else path)
     if varying(points, along + choices):
         xs += [name for name in rate.names if name in RECORDS][:1]
-    if not xs:
-        raise InputError(f"no size in the rate moves: sweep {' or '.join(rate.names) or 'one'}")
     return xs
 
 

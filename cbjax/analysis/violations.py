@@ -16,22 +16,22 @@ FALSE_ALARMS = 0.01
 _ROUNDING = 1e-4
 
 
-def violated(regret: np.ndarray, bound: np.ndarray) -> np.ndarray:
+def violated(regret: np.ndarray, bound: np.ndarray, chance: float = FALSE_ALARMS) -> np.ndarray:
     """From (point, seed, checkpoint) and (point, checkpoint), where the bound is violated.
 
-    One-sided Student tests with Bonferroni's correction: the horizons share half of
-    `FALSE_ALARMS`, and all earlier checkpoints the other half.
+    One-sided Student tests with Bonferroni's correction: the horizons share half of the `chance` of
+    a false alarm, and all earlier checkpoints the other half.
     """
-    return _is_above(*mean_error(regret, axis=1), bound)
+    return _is_above(*mean_error(regret, axis=1), bound, chance)
 
 
 def _is_above(
-    mean: np.ndarray, error: np.ndarray, count: np.ndarray, bound: np.ndarray
+    mean: np.ndarray, error: np.ndarray, count: np.ndarray, bound: np.ndarray, chance: float
 ) -> np.ndarray:
     applies = np.isfinite(bound)
     tests = np.full(bound.shape[1], applies[:, :-1].sum())
     tests[-1] = applies[:, -1].sum()
-    quantile = -stdtrit(count - 1.0, FALSE_ALARMS / 2 / np.maximum(tests, 1))
+    quantile = -stdtrit(count - 1.0, chance / 2 / np.maximum(tests, 1))
     return mean - quantile * error > bound + _ROUNDING * (1 + np.abs(bound))
 
 
@@ -43,7 +43,7 @@ def violations(results: xr.Dataset) -> pd.DataFrame:
         failed = results["failed_at"].values[point, :, None] > 0
         regret = np.where(failed, np.nan, results["regret"].values[point])
         moments[:, point] = mean_error(regret, axis=0)
-    above, mean = _is_above(*moments, bound), moments[0]
+    above, mean = _is_above(*moments, bound, FALSE_ALARMS), moments[0]
     rows = np.flatnonzero(above.any(1))
     cell = rows, np.where(above[:, -1], -1, np.where(above, mean - bound, 0).argmax(1))[rows]
     found = {"round": results["round"].to_numpy()[cell], "regret": mean[cell], "bound": bound[cell]}

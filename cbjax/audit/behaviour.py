@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from cbjax.core import Learner, PerAction
-from cbjax.environments import GivenLinear, GivenPhases
+from cbjax.environments import GivenLinear, GivenPhases, GivenTables
 from cbjax.environments.discrete import discrete
 from cbjax.simulator.program import numerics
 from cbjax.simulator.rollout import rollout
 
-_MOST_RUNS, _FEWEST_RUNS, _MOST_NUMBERS = 24, 4, 2**24
+_MOST_RUNS, _FEWEST_RUNS, _MOST_NUMBERS = 24, 8, 2**21
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,9 +49,13 @@ class Behaviour:
 
 def runs_to_watch(env: Any, horizon: int) -> int:
     """How many runs fit in memory in full; none, if that is too few to tell anything."""
-    width = env.features[0].size if isinstance(env, GivenLinear) else env.means.shape[2]
+    if not isinstance(env, GivenTables | GivenLinear | GivenPhases):
+        return 0
+    width = env.means.shape[2]
+    if isinstance(env, GivenLinear):
+        width *= max(1, env.features.shape[2] // 4)
     runs = min(_MOST_NUMBERS // (horizon * width), _MOST_RUNS)
-    return runs * (runs >= _FEWEST_RUNS)
+    return runs if runs >= _FEWEST_RUNS else 0
 
 
 def watch(learner: Learner, env: Any, horizon: int, seeds: np.ndarray, dtype: str) -> Behaviour:
@@ -99,6 +103,7 @@ def _best_policy(env: GivenPhases, contexts: np.ndarray, means: np.ndarray) -> n
     _, count, actions = env.means.shape
     constants = np.repeat(np.arange(actions)[:, None], count, 1)
     policies = constants if env.policies is None else np.asarray(env.policies, int)
-    totals = np.einsum("rts,rta->rsa", np.eye(count)[contexts], means)
+    totals = np.zeros((len(contexts), count, actions))
+    np.add.at(totals, (np.arange(len(contexts))[:, None], contexts), means)
     best = policies[totals[:, np.arange(count), policies].sum(-1).argmin(1)]
     return np.take_along_axis(best, contexts, 1)

@@ -28,7 +28,8 @@ def explain(env: Any, seen: Behaviour) -> Iterator[str]:
         yield _pace(regret)
         return
 
-    place = " of ".join([f"context {context}"] * (contexts > 1) + [f"phase {phase}"] * (phases > 1))
+    named = {f"context {context}": contexts, f"phase {phase}": phases}
+    place = " of ".join(name for name, count in named.items() if count > 1)
     share = totals.max() / totals.clip(0).sum()
     opening = f"{share:.0%} of the regret arises in {place}. There, action" if place else "Action"
     role = "is the best policy's" if isinstance(env, GivenPhases) else "is best"

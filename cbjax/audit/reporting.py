@@ -11,9 +11,11 @@ from cbjax.audit.exhibits import Exhibit
 from cbjax.audit.explanation import explain
 from cbjax.audit.request import Request
 from cbjax.audit.results import Audit, Case
+from cbjax.environments import GivenLinear, GivenPhases, GivenTables
 from cbjax.report import Picture, Report, Section, Verbatim
 from cbjax.report.parts import Part
 from cbjax.search.families import FAMILIES
+from cbjax.search.plans import skipped_in_words
 from cbjax.words.amounts import listed_in_words
 
 FILES = "audit.csv", "sizes.csv", "audit.png", "report.html"
@@ -31,26 +33,26 @@ def report_of(audit: Audit, request: Request, exhibits: list[Exhibit], out: Path
         sections.append(Section("Each learner", [audit.answers], is_open=True, is_printed=True))
     cases = sorted(dict.fromkeys(exhibit.case for exhibit in exhibits), key=gravity)
     for case in cases:
-        parts: list[Part] = [f"Searched: {FAMILIES[case.family]}. {words.detail(case, request)}"]
+        parts: list[Part] = [f"Searched: {FAMILIES[case.family]}. {words.detail(case)}"]
         parts += [part for each in exhibits if each.case is case for part in _details(each, out)]
         heading = f"The hardest instance for {case.name} on {case.family}"
         sections.append(Section(heading, parts, is_open=case is cases[0]))
     overview = Picture(
         lambda plots: plots.audits.audit_figure(audit.table, audit.sizes),
-        "Mean regret on the hardest instance found at each size.",
+        "Mean regret on the hardest instance found, and its share of the bound along each size.",
     )
     failed = audit.table["failed"].sum()
     return Report(
         title=f"Audit of {names[0] if len(names) == 1 else f'{len(names)} learners'}",
         sentences=audit.answers if len(audit.answers) == 1 else [_tally(audit)],
         picture=overview,
-        table=words.short_table(audit, request),
-        note=" ".join([words.CAVEAT, *words.skipped(audit)]),
+        table=words.short_table(audit),
+        note=" ".join([words.CAVEAT, *skipped_in_words(audit.skipped)]),
         errors=[f"{failed:,} trials failed, and are left out of the means."] if failed else [],
         is_refuted=bool(audit.table["bound_violated"].any()),
         sections=[*sections, Section("The search", [str(request)])],
         files={"audit.csv": audit.table, "sizes.csv": audit.sizes, "audit.png": overview}
-        | {exhibit.file: exhibit.text.encode() for exhibit in exhibits},
+        | {exhibit.file: exhibit.text for exhibit in exhibits},
     )
 
 
@@ -77,7 +79,9 @@ def _details(exhibit: Exhibit, out: Path) -> list[Part]:
         )
     picture = Picture(draw, f"{exhibit.title}. Actions, contexts and phases count from 0.")
     return [
-        picture,
+        picture
+        if isinstance(env, GivenTables | GivenLinear | GivenPhases)
+        else f"{exhibit.title}.",
         sentences,
         Verbatim(f"cbjax sweep {(out / exhibit.file).as_posix()} --out DIR"),
     ]

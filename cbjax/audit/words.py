@@ -1,67 +1,85 @@
 """An audit's results in plain sentences, and its short table."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cbjax.analysis.intervals import mean_interval
-from cbjax.audit.request import SYMBOLS, Request
 from cbjax.audit.results import Audit, Case
-from cbjax.words.amounts import interval, number
+from cbjax.search.aims import DELTAS
+from cbjax.search.sizes import SYMBOLS
+from cbjax.words.amounts import interval, listed_in_words, number
 
 CAVEAT = "A search can refute a rate or a bound, and never prove one: harder instances may exist."
 NEARLY_LINEAR = 0.8
 """The least slope in T that is called so."""
 
 
-def answer(cases: list[Case], request: Request) -> str:
+def answer(cases: list[Case]) -> str:
     """One learner's result: the gravest thing that was found in its setting."""
-    name, symbol = cases[0].name, SYMBOLS[request.x]
+    name, symbol = cases[0].name, SYMBOLS[cases[0].x]
     inside = [case for case in cases if case.setting != "outside"]
     outside = [case for case in cases if case.setting == "outside"]
     worst = max(inside or cases, key=lambda case: np.nan_to_num(case.fit.slope, nan=-np.inf))
-    growth = f"regret grows like {symbol}^{worst.fit.slope:z.2f}"
+    growth = f"the worst regret found grows like {symbol}^{worst.fit.slope:z.2f}"
     if math.isnan(worst.fit.slope):
-        growth = "regret is too small to have a slope"
-    bounded = [case for case in inside if np.isfinite(case.nearest[1].ratio_to_bound)]
-    share = max((case.nearest[1].ratio_to_bound for case in bounded), default=math.nan)
-    is_linear = request.x == "horizon"
-    broken = [case for case in inside if is_linear and case.fit.slope >= NEARLY_LINEAR]
+        growth = "the worst regret found is too small to have a slope"
+    bounded = [case for case in inside if np.isfinite(case.nearest.found.ratio_to_bound)]
+    tailed = [case for case in inside if np.isfinite(case.tail_rates).any()]
+    share = max((case.nearest.found.ratio_to_bound for case in bounded), default=math.nan)
+    broken = [case for case in inside if case.x == "horizon" and case.fit.slope >= NEARLY_LINEAR]
     if failing := [case for case in cases if case.failed]:
-        text = f"{name} fails on {_families(failing)}: {failure(failing[0])}"
+        sentences = [f"{name} fails on {_families(failing)}: {failure(failing[0])}"]
     elif violating := [case for case in cases if case.is_violated]:
-        gravest = max(violating, key=lambda case: case.nearest[1].ratio_to_bound)
-        text = f"{name} violates its bound on {_families(violating)}: {violation(gravest, request)}"
+        gravest = max(violating, key=lambda case: np.nan_to_num(case.nearest.found.ratio_to_bound))
+        sentences = [f"{name} violates its bound on {_families(violating)}: {violation(gravest)}"]
     elif broken:
-        text = f"{name} has nearly linear regret on {_families(broken)}: at worst, {growth}."
-        text += " It stays under its bound at these horizons." * (set(broken) <= set(bounded))
-    elif bounded:
-        text = (
-            f"No violation of {name}'s bound was found on {_families(bounded)}: at worst, "
-            f"{growth}, and reaches {share:.0%} of the bound."
-        )
+        sentences = [f"{name} has nearly linear regret on {_families(broken)}: {growth}."]
+        if set(broken) <= set(bounded):
+            sentences.append("It stays under its bound at these horizons.")
+    elif bounded or tailed:
+        reach = f", and reaches {share:.0%} of the bound" if bounded else ""
+        families = _families(bounded or tailed)
+        sentences = [f"No violation of {name}'s bound was found on {families}: {growth}{reach}."]
     elif inside:
-        text = f"{name} states no bound on {_families(inside)}, where at worst {growth}."
+        sentences = [f"{name} states no bound on {_families(inside)}, where {growth}."]
     else:
-        text = f"{name} has no guarantee on {_families(cases)}: at worst, {growth}."
+        sentences = [f"{name} has no guarantee on {_families(cases)}: {growth}."]
+    if tailed and not any(case.is_violated for case in cases):
+        sentences.append(_tails(np.fmax.reduce([case.tail_rates for case in tailed])))
+    reached: dict[str, list[Case]] = {}
+    for case in inside or cases:
+        reached.setdefault(case.reached, []).append(case)
+    sentences += [f"On {_families(own)} it reached {sizes}." for sizes, own in reached.items()]
+    for case in inside or cases:
+        sentences += [f"On {case.family}, {text}." for text in case.disagreements]
+        sentences += [f"On {case.family}, {stop[0].lower()}{stop[1:]}" for stop in case.stops]
     if outside:
         verb = "is" if len(outside) == 1 else "are"
-        text += f" {_families(outside).capitalize()} {verb} outside its setting."
-    return text
+        sentences.append(f"{_families(outside).capitalize()} {verb} outside its setting.")
+    return " ".join(dict.fromkeys(sentences))
 
 
-def violation(case: Case, request: Request) -> str:
+def violation(case: Case) -> str:
     """The numbers of a case's gravest violation."""
-    place, found = case.nearest
+    found, place = case.gravest.found, case.gravest.place
+    if not found.violated_at:
+        rate = found.tail_rates[DELTAS.index(found.violated_delta)]
+        return (
+            f"{rate:.0%} of {len(found.regret):,} runs pass its tail bound for "
+            f"δ = {found.violated_delta:g} at {place}."
+        )
     at = np.searchsorted(found.rounds, found.violated_at)
     mean, low, high = (number(round(float(v), 1)) for v in mean_interval(found.regret[:, at]))
-    early = f", after round {found.violated_at}" * (found.violated_at < found.horizon)
-    return (
-        f"regret is {mean} ({low} to {high}) against a bound of {found.bound[at]:.4g} at "
-        f"{SYMBOLS[request.x]} = {request.values[place]}{early}."
-    )
+    early = f", after round {found.violated_at}" if found.violated_at < found.horizon else ""
+    bound = number(found.bound[at])
+    return f"regret is {mean} ({low} to {high}) against a bound of {bound} at {place}{early}."
+
+
+def _tails(rates: np.ndarray) -> str:
+    parts = [f"{rate:.1%} for δ = {delta:g}" for rate, delta in zip(rates, DELTAS, strict=True)]
+    return f"The largest share of runs that pass its tail bound is {', and '.join(parts)}."
 
 
 def failure(case: Case) -> str:
@@ -72,60 +90,67 @@ def failure(case: Case) -> str:
     )
 
 
-def detail(case: Case, request: Request) -> str:
+def detail(case: Case) -> str:
     """One family's result."""
-    fit, symbol = case.fit, SYMBOLS[request.x]
-    text = f"Regret on the hardest instances found has {interval(fit.slope, fit.low, fit.high)}"
-    text += f" in {symbol}."
-    if np.isfinite(case.bound_slope):
-        text += f" The bound's is {case.bound_slope:z.2f}."
+    fit, nearest = case.fit, case.nearest
+    slope = interval(fit.slope, fit.low, fit.high)
+    sentences = [f"Regret on the hardest instances found has {slope} in {SYMBOLS[case.x]}."]
+    if np.isfinite(fit.bound_slope):
+        sentences.append(f"The bound's is {fit.bound_slope:z.2f}.")
     if case.is_violated:
-        text += f" The bound is violated: {violation(case, request)}"
-    elif np.isfinite(share := case.nearest[1].ratio_to_bound):
-        text += f" Regret reaches {share:.0%} of the bound"
-        text += ", which noise can explain." if share > 1 else "."
-        if any(found.bound[-1] >= found.horizon for found in case.tightest[-1:]):
-            text += " That bound is above the largest possible regret, so it cannot be violated."
+        sentences.append(f"The bound is violated: {violation(case)}")
+    elif np.isfinite(share := nearest.found.ratio_to_bound):
+        excuse = ", which noise can explain" if share > 1 else ""
+        sentences.append(f"Regret reaches {share:.0%} of the bound at {nearest.place}{excuse}.")
+        if all(not x.found.bound[-1] < x.found.horizon for x in case.probes):
+            sentences.append(
+                "That bound is above the largest possible regret, so it cannot be violated."
+            )
     elif case.setting == "outside":
-        text += " This family is outside the learner's setting, so that refutes no theorem."
+        sentences.append(
+            "This family is outside the learner's setting, so that refutes no theorem."
+        )
     else:
-        text += " The learner states no bound here."
-    last: Any = case.hardest[-1].env
-    if last.means.shape[1] == 1 != request.ladder[0].num_contexts:
-        text += " The learner ignores contexts, so there is only one."
-    if len({type(found.env) for found in case.hardest}) > 1:
-        text += " The hardest is a finite class at some sizes, and a linear model at others."
-    return " ".join([text, *(f"Warning: {warning}." for warning in case.warnings())])
+        sentences.append("The learner states no bound on the mean here.")
+    if np.isfinite(case.tail_rates).any() and not case.is_violated:
+        sentences.append(_tails(case.tail_rates))
+    sentences += [f"It reached {case.reached}.", *dict.fromkeys(case.stops)]
+    if "num_contexts" not in case.uses:
+        sentences.append("The learner ignores contexts, so there is only one.")
+    if case.family == "misspecified" and len({type(found.env) for found in case.hardest}) > 1:
+        sentences.append(
+            "The hardest is a finite class at some sizes, and a linear model at others."
+        )
+    return " ".join([*sentences, *(f"Warning: {warning}." for warning in case.warnings())])
 
 
-def short_table(audit: Audit, request: Request) -> pd.DataFrame:
+def short_table(audit: Audit) -> pd.DataFrame:
     """What people read, as text."""
-    largest, rows = f"{SYMBOLS[request.x]} = {request.values[-1]}", []
+    rows = []
     for row in audit.table.to_dict("records"):
-        notes = ["trials fail"] * bool(row["failed"]) + ["bound violated"] * row["bound_violated"]
-        notes += ["outside its setting"] * (row["setting"] == "outside")
-        notes += ["bends"] * ("bends" in row["warnings"])
+        faults = {
+            "trials fail": row["failed"],
+            "bound violated": row["bound_violated"],
+            "outside its setting": row["setting"] == "outside",
+            "bends": "bends" in row["warnings"],
+            "searches disagree": "disagree" in row["warnings"],
+        }
+        notes = [note for note, applies in faults.items() if applies]
+        top = audit.hardest[row["learner"], row["family"]][-1]
         slope = interval(row["slope"], row["slope_low"], row["slope_high"])
         rows.append(
             {"learner": row["learner"], "family": row["family"]}
             | {"slope (95%)": slope.removeprefix("slope ")}
-            | {f"regret at {largest}": _whole(row["regret"]), "bound": _whole(row["bound"])}
+            | {
+                "T": f"{top.horizon:,}",
+                "regret": _whole(row["regret"]),
+                "bound": _whole(row["bound"]),
+            }
             | {"largest share": _shown(row["ratio_to_bound"], ".0%"), "note": ", ".join(notes)}
         )
     table = pd.DataFrame(rows)
     table = table.loc[:, (table != "").any()]
     return table.drop(columns="learner") if table["learner"].nunique() == 1 else table
-
-
-def skipped(audit: Audit) -> list[str]:
-    """Which families were not searched, and why."""
-    families: dict[tuple[str, str], list[str]] = {}
-    for (name, family), reason in audit.skipped.items():
-        families.setdefault((name, reason.rstrip(".")), []).append(family)
-    return [
-        f"{name} was not audited on {' or '.join(own)}, as {reason}."
-        for (name, reason), own in families.items()
-    ]
 
 
 def _whole(value: float) -> str:
@@ -137,5 +162,4 @@ def _shown(value: float, format: str) -> str:
 
 
 def _families(cases: list[Case]) -> str:
-    *others, last = (case.family for case in cases)
-    return f"{', '.join(others)} and {last}" if others else last
+    return listed_in_words([case.family for case in cases])

@@ -23,6 +23,10 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "law": Command(
+        "measure how a learner's worst regret grows with every size, and its constant",
+        "squarecb --family tables --out results/law",
+    ),
     "sweep": Command(
         "run a sweep file, or compare learners on a labelled file",
         "quickstart --out results/quickstart",
@@ -30,6 +34,11 @@ COMMANDS = {
     "audit": Command(
         "search for a learner's hardest instances, and hold it to its bound there",
         "squarecb --out results/audit",
+    ),
+    "dec": Command(
+        "compute the decision-estimation coefficient of a finite class",
+        "class.toml --out results/dec",
+        resumes=False,
     ),
     "logs": Command(
         "estimate from logged decisions what other policies would earn",

@@ -3,40 +3,19 @@
 import argparse
 import time
 
-from cbjax.audit.request import EPSILON, RANGES, SEEDS, SYMBOLS, make_request
+from cbjax.audit.request import RANGES, make_request
 from cbjax.audit.runner import audit
-from cbjax.cli.flags import folder_name
+from cbjax.audit.tuning import tuned
+from cbjax.cli.search_flags import add_search_flags, effort_of, place_of
 from cbjax.core.terminal import say
 from cbjax.report import show
-from cbjax.report.printing import paragraph
-from cbjax.search.families import FAMILIES
-from cbjax.search.hunt import DEFAULT_BUDGET
-from cbjax.simulator.checks import ENGINES
+from cbjax.search.sizes import EPSILON, SYMBOLS
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
+    add_search_flags(command)
     add = command.add_argument
-    add("learner", metavar="LEARNER", help="a kind, module:Class, or a TOML file of [learners.*]")
-    add(
-        "--out",
-        metavar="DIR",
-        type=folder_name,
-        required=True,
-        help="the folder to write to and resume from",
-    )
-    add(
-        "--family",
-        action="append",
-        choices=list(FAMILIES),
-        help="may be repeated (default: all that it can play)",
-    )
-    add(
-        "--x",
-        choices=list(RANGES),
-        default="horizon",
-        help="the size that grows (default: horizon)",
-    )
-    add("--strict", action="store_true", help="exit with status 1 if a bound is violated")
+    add("--x", choices=list(RANGES), help="the size that the slope is in (default: horizon)")
     usual = {"horizon": 4096, "num_actions": 4, "num_functions": 8, "dimension": 4}
     for name, symbol in SYMBOLS.items():
         values = " ".join(map(str, RANGES[name]))
@@ -50,40 +29,39 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         help="ε of misspecified: a number, or a formula (default: %(default)s)",
     )
     add(
-        "--budget",
-        metavar="M",
-        type=float,
-        default=DEFAULT_BUDGET,
-        help="millions of rounds for each search at each size (default: %(default)g)",
+        "--start",
+        metavar="FILE",
+        action="append",
+        help="a TOML file of your own instances; may be repeated",
     )
-    add("--seed", metavar="N", type=int, default=0, help="the search's seed (default: 0)")
     add(
-        "--seeds",
-        metavar="N",
-        type=int,
-        default=SEEDS,
-        help="how many other seeds regret is reported on (default: %(default)s)",
+        "--tune",
+        metavar="SETTING",
+        help="find the value of this setting whose worst regret is least",
     )
-    add("--engine", choices=ENGINES, help="what plays the trials (default: auto)")
+    add(
+        "--values",
+        metavar="V",
+        type=float,
+        nargs="+",
+        help="those that --tune tries (default: 17 around the learner's own)",
+    )
 
 
 def run(given: argparse.Namespace) -> int:
     began = time.perf_counter()
+    if given.values and not given.tune:
+        given.refuse("--values goes with --tune SETTING")
+    if given.tune and (given.x or given.start):
+        given.refuse("--tune searches at one size, and takes neither --x nor --start")
     sizes = {name: getattr(given, name) for name in (*SYMBOLS, "num_contexts")}
-    request = make_request(
-        given.family,
-        given.x,
-        sizes,
-        given.epsilon,
-        given.seeds,
-        given.budget,
-        given.seed,
-        given.engine,
-    )
-    _, report = audit(
-        given.learner, request, given.out, True, True, lambda: paragraph(str(request))
-    )
+    x = None if given.tune else given.x or "horizon"
+    request, place = make_request(effort_of(given), x, sizes, given.epsilon), place_of(given)
+    if given.tune:
+        _, report = tuned(given.learner, given.tune, given.values, request, place)
+    else:
+        _, report = audit(given.learner, request, place, given.start)
     assert report is not None
     status, seconds = show(report, given.strict), time.perf_counter() - began
-    say(f"Done in {seconds:.0f} s. {given.out / 'report.html'} shows why each instance is hard.")
+    say(f"Done in {seconds:.0f} s. {given.out / 'report.html'} shows more.")
     return status

@@ -119,7 +119,7 @@ def _dry_run(job: Job, shard: tuple[int, int]) -> int:
     tiles = job.plan.remaining(job.stored(job.plan), shard)
     say("\n".join(estimate.describe(job.plan, tiles)))
     if isinstance(job.choice, Searches):
-        say(f"search:   {job.choice.rounds:,} rounds before those, on this machine")
+        say(f"search:   about {job.choice.rounds:,} rounds before those")
     if isinstance(job.choice, Tuning):
         tiles += (trials := job.choice.remaining(job.store))
         say(f"tuning:   {sum(tile.size for tile in trials):,} trials before those")

@@ -240,6 +240,13 @@ class Learner(_Declaring):
         """The bound on regret after t rounds; None where no theorem applies."""
         return None
 
+    def tail_bound(self, problem: Problem, t: Scalar, delta: Scalar) -> Bound | None:
+        """A bound on realized regret that holds with probability 1 − δ; None if there is none.
+
+        Where the problem has no policies, it is about pseudo-regret.
+        """
+        return None
+
     def split_update(self) -> "SplitUpdate":
         """`update` as the simulator calls it. Only a learner that works in epochs overrides it."""
         return SplitUpdate(self.update, lambda t: jnp.int32(NEVER), lambda state, t: state)

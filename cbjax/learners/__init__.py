@@ -8,10 +8,12 @@ from cbjax.learners.epsilon_greedy import EpsilonGreedy
 from cbjax.learners.exp3 import Exp3, Exp3PerContext
 from cbjax.learners.exp3_policies import Exp3Policies
 from cbjax.learners.exp4 import Exp4
+from cbjax.learners.exp4_ix import Exp4IX
 from cbjax.learners.exp4_tsallis import Exp4Tsallis
 from cbjax.learners.explore_first import ExploreFirst
 from cbjax.learners.falcon import Falcon, FalconPlus
 from cbjax.learners.fastcb import FastCB
+from cbjax.learners.feel_good import FeelGood
 from cbjax.learners.iltcb import ILTCB
 from cbjax.learners.linear import LinUCB, RegCB, Thompson
 from cbjax.learners.many_actions import SmoothIGW, SpannerIGW
@@ -32,11 +34,13 @@ __all__ = [
     "Exp3PerContext",
     "Exp3Policies",
     "Exp4",
+    "Exp4IX",
     "Exp4Tsallis",
     "ExploreFirst",
     "Falcon",
     "FalconPlus",
     "FastCB",
+    "FeelGood",
     "LinUCB",
     "RegCB",
     "SmoothIGW",

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from cbjax.plotting.axes import log_scale
+from cbjax.plotting.axes import band, log_scale
 from cbjax.plotting.canvas import (
     Key,
     Size,
@@ -24,6 +24,8 @@ from cbjax.plotting.theme import COLUMN, GREY, series, style
 from cbjax.words.names import Labels, heading
 
 _FAMILIES = "tables", "linear", "misspecified", "adversary"
+_SYMBOLS = {"horizon": "T", "num_actions": "K", "num_functions": "N", "dimension": "d"}
+_SYMBOLS |= {"num_contexts": "contexts", "log(num_functions)": "N", "epsilon": "ε"}
 _MOST_CURVES = 4  # More learners than this are shown as a table of colours.
 _SLOPES = LinearSegmentedColormap.from_list("slopes", ["#9CCBEA", "#F6F1DC", "#E8894A"])
 
@@ -78,8 +80,10 @@ def _cells(axes: Axes, table: pd.DataFrame, verdict: bool, words: Words) -> None
     names = [words(words.name(name), 18 if is_narrow else 30, 1) for name in learners]
     axes.set_yticks(range(len(learners)), names)
     notes = [f"slope in {heading(table['x'].iloc[0], words.labels)} · share of the bound"]
-    notes += ["hatched: outside its setting"] * (table["setting"] == "outside").any().item()
-    notes += ["blank: not played"] * (len(table) < len(learners) * len(families))
+    if (table["setting"] == "outside").any():
+        notes.append("hatched: outside its setting")
+    if len(table) < len(learners) * len(families):
+        notes.append("blank: not played")
     axes.set_xlabel(words("; ".join(notes), 30 if is_narrow else 48, 5))
     axes.grid(False)
     axes.spines[:].set_visible(False)
@@ -95,9 +99,9 @@ def plot_growth(
 ) -> Figure:
     """Rows of `sizes.csv`: the worst regret found, with its 95% interval and its bound.
 
-    The other arguments are those of `plot_findings`.
+    It is drawn against the x of the first row. The other arguments are those of `plot_findings`.
     """
-    words = Words(labels, math)
+    words, sizes = Words(labels, math), sizes[sizes["x"] == sizes["x"].iloc[0]]
     named = [name for name in ("learner", "family") if sizes[name].nunique() > 1] or ["learner"]
     lines = [line for _, line in sizes.groupby(named, sort=False)]
     names = [", ".join(map(words.name, line[named].iloc[0])) for line in lines]
@@ -114,25 +118,98 @@ def plot_growth(
 
 @style()
 def audit_figure(table: pd.DataFrame, sizes: pd.DataFrame) -> Figure:
-    """The one figure of a report: a panel for each family, or for many learners the table."""
+    """The figure of a report: a row for each family, or for many learners the table.
+
+    A row has regret against x, and then its share of the bound along every size.
+    """
     learners, families, words = list(table["learner"].unique()), _families(table), Words()
     if len(learners) > _MOST_CURVES:
         return plot_audit(table)
-    rows, columns = (2, 2) if len(families) == 4 else (1, len(families))
-    each = max(2.2 * columns, COLUMN), 0.5 + 1.7 * rows
+    sizes = sizes[sizes["x"] != "start"]
+    bounded = sizes[sizes["ratio_to_bound"].notna()]
+    columns = 1 + max(bounded.groupby("family")["x"].nunique(), default=0)
+    each = max(2.4 + 1.15 * (columns - 1), COLUMN), 0.4 + 1.6 * len(families)
     [part] = panels([_key(learners, sizes, words)], each, None, "", words)
-    plots = part.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-    for axes, family in zip(plots, families, strict=True):
-        own = sizes[sizes["family"] == family]
+    ratios = [2, *[1] * (columns - 1)]
+    grid, plots = part.add_gridspec(len(families), columns, width_ratios=ratios), []
+    for row, family in enumerate(families):
+        plots.append(axes := part.add_subplot(grid[row, 0]))
+        own = sizes[(sizes["family"] == family) & (sizes["x"] == table["x"].iloc[0])]
         for name, line in own.groupby("learner", sort=False):
             _curve(axes, line, learners.index(name))
         _finish(axes, own, words)
-        is_outside = (own["setting"] == "outside").all()
         slopes = table.loc[table["family"] == family, "slope"].dropna().map("{:z.2f}".format)
-        title = family + f": slope {', '.join(slopes)}" * bool(len(slopes))
-        axes.set_title(words(title, 28, 3) + "\n(outside its setting)" * bool(is_outside))
-        axes.label_outer()
+        title = words(f"{family}: slope {', '.join(slopes)}" if len(slopes) else family, 28, 3)
+        is_outside = (own["setting"] == "outside").all()
+        axes.set_title(f"{title}\n(outside its setting)" if is_outside else title)
+        own = bounded[bounded["family"] == family]
+        cells = [part.add_subplot(grid[row, 1 + place]) for place in range(own["x"].nunique())]
+        draw_ratios(cells, own, "ratio_to_bound", learners, "share of the bound", words)
+        plots += cells
     return finished(*plots)
+
+
+def draw_ratios(
+    cells: list[Axes],
+    table: pd.DataFrame,
+    column: str,
+    learners: list[str],
+    label: str,
+    words: Words,
+) -> None:
+    """A column of ratios along each x, in panels that share their y. The dashed line is at 1."""
+    top = 1.1 * max(table[column].max(), 1 if table[column].max() > 0.25 else 0)
+    for axes, (x, rows) in zip(cells, table.groupby("x", sort=False), strict=True):
+        for name, line in rows.sort_values("value").groupby("learner", sort=False):
+            look = series(learners.index(str(name)))
+            axes.plot(line["value"], line[column], linewidth=0.9, **look)
+            ends = (
+                line[column] * line[f"regret_{end}"] / line["regret"] for end in ("low", "high")
+            )
+            axes.vlines(line["value"], *ends, color=look["color"], linewidth=0.7)
+        axes.axhline(1, color=GREY, linestyle="--", linewidth=0.9)
+        values = np.unique(rows["value"])
+        log_scale(axes, "x", values[np.unique(np.linspace(0, len(values) - 1, 3).astype(int))])
+        axes.set(ylim=(0, top if top > 0 else None), xlabel=words(_SYMBOLS.get(str(x), str(x))))
+        axes.tick_params(labelleft=axes is cells[0])
+    for axes in cells[:1]:
+        axes.set_ylabel(words(label))
+
+
+def plot_tuned(
+    table: pd.DataFrame,
+    axes: Axes | None = None,
+    *,
+    size: Size | None = None,
+    labels: Labels | None = None,
+    math: bool = False,
+) -> Figure:
+    """Rows of `tuned.csv`: each value's worst regret found. The best is ringed.
+
+    The other arguments are those of `plot_findings`.
+    """
+    named = ["learner", "family"]
+    words, lines = Words(labels, math), list(table.groupby(named, sort=False))
+    looks = [Line2D([], [], **series(index)) for index in range(len(lines))]
+    key = Key([*looks], [(", ".join(map(words.name, x[named].iloc[0])),) for _, x in lines])
+    with drawing(axes, size) as given:
+        plot = given[0] if given else panels([key], (COLUMN, 2.4), size, "", words)[0].subplots()
+        for index, (_, line) in enumerate(lines):
+            band(
+                plot,
+                *(line[x] for x in ("value", "regret", "regret_low", "regret_high")),
+                **series(index),
+            )
+            best = line[line["is_best"]]
+            plot.plot(best["value"], best["regret"], "o", markersize=9, mfc="none", color="black")
+        for which, column in ("x", "value"), ("y", "regret"):
+            if (table[column] > 0).all():
+                log_scale(plot, which)
+        plot.set_xlabel(words.axis(table["setting"].iloc[0]))
+        plot.set_ylabel(words(words.labels.get("regret", "worst regret found")))
+        if given:
+            legend_inside(plot, key, words)
+        return finished(plot)
 
 
 def _families(table: pd.DataFrame) -> list[str]:

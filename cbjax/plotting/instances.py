@@ -123,7 +123,7 @@ def _rows(axes: Axes, contexts: int, actions: int, shares: np.ndarray | None = N
             names[place] = f"context {row // actions} ({shares[row // actions]:.0%}), action 0"
     axes.set_yticks(rows, list(map(plain, names)) if shares is not None else [""] * len(rows))
     axes.set_ylim(contexts * actions - 0.5, -0.5)
-    for edge in range(1, contexts):
+    for edge in range(1, contexts) if contexts <= _MOST_LABELS else ():
         axes.axhline(edge * actions - 0.5, color="black", linewidth=0.8)
     axes.tick_params(length=0)
     axes.grid(False)

@@ -219,9 +219,11 @@ def _against_axis(plot: Axes, lines: _Lines, looks: _Looks, paths: list[str], wo
             range(0, len(every), step), names, rotation=50, ha="right", rotation_mode="anchor"
         )
         plot.set_xlim(-0.5, len(every) - 0.5)
-    elif 0 < 8 * every.min() <= every.max() and any(line["regret"].count() for _, line in lines):
-        log_scale(plot, "x", every)
     _scale_y(plot, [line[name] for _, line in lines for name in ("regret", "bound")])
+    is_positive = is_number and every.min() > 0 and any(x["regret"].count() for _, x in lines)
+    # Under a logarithmic y, a power of x is straight only if x is logarithmic too.
+    if is_positive and (plot.get_yscale() == "log" or 8 * every.min() <= every.max()):
+        log_scale(plot, "x", every)
 
 
 def _apart(plot: Axes, x: Any, mean: Any, low: Any, high: Any, bound: Any, look: Any) -> None:

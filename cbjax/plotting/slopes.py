@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from cbjax.analysis import ALLOWANCE, Finding
-from cbjax.analysis.findings import x_falls
 from cbjax.core import InputError
 from cbjax.plotting.axes import log_scale
 from cbjax.plotting.canvas import Key, Size, drawing, finished, legend_inside, panels, with_bound
@@ -85,6 +84,11 @@ def _panel(top: Axes, bottom: Axes | None, findings: list[Finding], words: Words
     xs = np.concatenate([curve["x"] for curve in curves])
     for index, curve in enumerate(curves):
         _data(top, curve, index)
+        # A bound that several share is drawn once, in grey, so that it seems to belong to none.
+        same = [x["bound"].round(3).equals(curve["bound"].round(3)) for x in curves]
+        if same.index(True) == index:
+            color = series(index)["color"] if sum(same) == 1 else GREY
+            top.plot(curve["x"], curve["bound"], "--", color=color, linewidth=0.8, zorder=3)
     if bottom is not None:
         if not bottom.get_shared_x_axes().joined(bottom, top):
             bottom.sharex(top)
@@ -133,8 +137,6 @@ def _data(axes: Axes, curve: pd.DataFrame, index: int) -> None:
     axes.plot(x, curve["y"], linestyle="none", zorder=4, **look)
     axes.vlines(x, curve["y_low"], curve["y_high"], color=color, linewidth=0.8)
     axes.plot(x, curve["fit"], color=color, linewidth=look["linewidth"])
-    dashes = (4.5 * index % 8, (4, 4))  # Out of phase, for learners that share a bound.
-    axes.plot(x, curve["bound"], color=color, linestyle=dashes, linewidth=0.8, zorder=3)
 
 
 def _local_slopes(axes: Axes, curve: pd.DataFrame, index: int, shift: float) -> None:
@@ -159,8 +161,9 @@ def _caption(finding: Finding, words: Words, verdict: bool) -> tuple[str, str]:
     reach = finding.slope_high - finding.slope
     interval = "" if np.isnan(reach) else f" ± {max(reach, 0.01):.2f}"  # Never a false ± 0.00.
     sign = {"about": "", "at most": "≤ ", "at least": "≥ "}[finding.claim.direction]
-    if x_falls(finding.exponent, finding.curve):
+    if finding.x_falls:
         sign = sign.translate(str.maketrans("≤≥", "≥≤"))
-    outcome = f", claim {sign}{round(finding.exponent, 2):g}: {finding.verdict}" * verdict
+    stated = "its level" if finding.claim.bound else f"claim {sign}{round(finding.exponent, 2):g}"
+    outcome = f", {stated}: {finding.verdict}" if verdict else ""
     name = words.name(finding.claim.label or finding.claim.learner)
     return f"{name}:", f"{slope}{interval}{outcome}".replace("-", "−")

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from cbjax.analysis.findings import Finding
-from cbjax.words.amounts import interval, listed_in_words
+from cbjax.words.amounts import interval, listed_in_words, number
 from cbjax.words.names import heading
 
 # From the gravest: what a slope says of a claim, then the verb for one claim and for several.
@@ -13,6 +13,11 @@ _VERDICTS = {
     "violates its bound": ("and violates its bound", "violates its bound", "violate their bounds"),
     "grows faster": ("so it grows faster than the claim of {}", "is refuted", "are refuted"),
     "grows slower": ("so it grows slower than the claim of {}", "is refuted", "are refuted"),
+    "not settled": (
+        "which has not settled to the claim of {}, though it meets such a bound",
+        "has not settled",
+        "have not settled",
+    ),
     "inconclusive": ("which is inconclusive for {}", "is inconclusive", "are inconclusive"),
     "matches": ("which matches the claim of {}", "matches", "match"),
     "holds": ("so the claim of {} holds", "holds", "hold"),
@@ -21,7 +26,7 @@ _VERDICTS = {
 
 def gravest_first(findings: Sequence[Finding]) -> list[Finding]:
     """Violations, refutations, doubts, and then those that pass."""
-    return sorted(findings, key=lambda finding: min(list(_VERDICTS).index(finding.verdict), 4))
+    return sorted(findings, key=lambda finding: min(list(_VERDICTS).index(finding.verdict), 5))
 
 
 def verdicts(findings: Sequence[Finding]) -> Iterator[str]:
@@ -33,8 +38,30 @@ def verdicts(findings: Sequence[Finding]) -> Iterator[str]:
         yield _tally(findings)
     if len(findings) == 1 or first.verdict not in ("matches", "holds"):
         yield _sentence(first)
+    yield from _levels(findings, first)
     if scopes := [*filter(None, dict.fromkeys(finding.scope for finding in findings))]:
         yield f"This is about {', or '.join(scopes)}."
+
+
+def _levels(findings: Sequence[Finding], first: Finding) -> Iterator[str]:
+    """What was checked, and how the gravest claim stands to its formula."""
+    checked = {finding.checked for finding in findings}
+    opening = "Only growth was checked" if checked == {"growth"} else "The level itself was checked"
+    if len(checked) > 1:
+        opening = "A claim with a bound is checked for its level, and the others only for growth"
+    if math.isfinite(first.ratio_to_formula):
+        y = heading(first.claim.y).removeprefix("the ")
+        ratio = number(float(f"{first.ratio_to_formula:.3g}"))
+        opening += f": the {y} of {_name(first)} reaches {ratio} times the claimed formula"
+    yield f"{opening}."
+    for finding in {id(each.claim): each for each in findings}.values():
+        if finding.coefficients:
+            yield (
+                f"The best fit for {_name(finding)} is "
+                f"{' + '.join(map(str, finding.coefficients))}."
+            )
+        if finding.best:
+            yield f"At its largest size, {_name(finding)} does best with {finding.best}."
 
 
 def _tally(findings: Sequence[Finding]) -> str:
@@ -43,7 +70,7 @@ def _tally(findings: Sequence[Finding]) -> str:
         parts = [f"{count} {verbs[count > 1]}" for verbs, count in counts.items()]
         return f"Of the {len(findings)} claimed rates, {listed_in_words(parts)}."
     [(_, verb)] = counts
-    if len(findings) > 2:
+    if len(findings) > 2 or any(finding.claim.bound for finding in findings):
         return f"All {len(findings)} claimed rates {verb}."
     slopes = [
         f"{_name(each)} has {interval(each.slope, math.nan, math.nan)} in {heading(each.x)} "
@@ -56,6 +83,12 @@ def _tally(findings: Sequence[Finding]) -> str:
 def _sentence(finding: Finding) -> str:
     claim, y = finding.claim, heading(finding.claim.y).removeprefix("the ")
     y = y if claim.quantile is None else f"{claim.quantile:g} quantile of {y}"
+    if claim.bound:
+        side = "above" if claim.direction == "at least" else "under"
+        outcome = {"holds": f"stays {side}", "inconclusive": "is within noise of"}
+        return (
+            f"The {y} of {_name(finding)} {outcome.get(finding.verdict, 'violates')} {claim.bound}."
+        )
     rate = f"{claim.rate} (slope {finding.exponent:.2g})" if claim.rate else ""
     stated = f"{claim.direction} {rate or f'{finding.x}^{finding.exponent:.3g}'}"
     measured = interval(finding.slope, finding.slope_low, finding.slope_high)

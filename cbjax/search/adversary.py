@@ -3,65 +3,83 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from cbjax.core import Environment
 from cbjax.environments import GivenPhases
-from cbjax.search.sizes import (
-    Sized,
-    contexts_for_a_class,
-    known_gaps,
-    spread_policies,
+from cbjax.search.space import Genes
+from cbjax.search.template import (
+    ACTIONS,
+    CONTEXTS,
+    LEVEL,
+    NEEDLE,
+    ONE,
+    ROWS,
+    ZERO,
+    Template,
+    index,
 )
-from cbjax.search.space import Genes, cut, index, index_gene, scale, scale_gene, shares
-
-_PHASES = 3
 
 
 @dataclasses.dataclass(frozen=True)
-class Adversary(Sized):
-    """The means of a phase are its level + scale·pattern, clipped to [0, 1]."""
+class Adversary(Template):
+    """The kinds of row are the phases. Each kind of policy advises one kind of action."""
 
-    constant_policies: bool = False
+    phases: int = ROWS
     is_adversarial = True
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        contexts = 1 if self.constant_policies else contexts_for_a_class(self.sizes)
-        pattern = _PHASES, contexts, self.sizes.num_actions
-        own: dict[str, tuple[int, ...]] = {"pattern": pattern, "scale": (), "cycles": ()}
-        own |= {"levels": pattern[:1], "lengths": pattern[:1]}
-        if self.constant_policies:
-            return own
-        return own | {"frequencies": pattern[:2], "policies": (self.sizes.num_functions, contexts)}
+        shapes = super().shapes | {"cycles": ()}
+        of_policies = {"advice": (ROWS, CONTEXTS), "spun": (ROWS,), "share": ()}
+        return shapes if self.is_single else shapes | of_policies
+
+    @property
+    def numbers_read(self) -> int:
+        return self.sizes.num_actions if self.is_single else super().numbers_read
 
     def without_contexts(self) -> Self:
-        return dataclasses.replace(self, constant_policies=True)
+        """Against the constant policies."""
+        return dataclasses.replace(self, is_single=True)
+
+    def filled(self, g: float = 0.5, h: float = 0.5, **genes: Any) -> Genes:
+        return super().filled(g, h, **{"advice": -1, "spun": 1} | genes)
 
     def instance(self, genes: Genes) -> Environment:
-        reach = scale(genes["scale"]) / 2
-        means = np.clip((genes["levels"][:, None, None] + 1) / 2 + reach * genes["pattern"], 0, 1)
+        ranks, count = self._ranks(genes), self.sizes.num_actions
+        settings = self._schedule(genes) | {"means": self._losses(genes, np.arange(ROWS), ranks)}
         cycles = max(1, round((self.sizes.horizon / 2) ** (2 * float(genes["cycles"]) - 1)))
-        env = GivenPhases(means=cut(means, reach), lengths=shares(genes["lengths"]), cycles=cycles)
-        if self.constant_policies:
-            return env
-        policies = index(genes["policies"], self.sizes.num_actions)
-        return env.replace(policies=policies, frequencies=shares(genes["frequencies"]))
+        if self.is_single:
+            return GivenPhases(means=settings["means"], lengths=settings["lengths"], cycles=cycles)
+        kinds, turns = self._members(genes)
+        advice = index(genes["advice"], ACTIONS)[kinds[:, None], self._context_kinds(genes)]
+        policies = (advice + turns - ranks[:, 0]) % count
+        policies = np.roll(policies, int(index(genes["places"][0], len(kinds))), 0)
+        return GivenPhases(policies=policies, cycles=cycles, **settings)
+
+    def patterns(self) -> Iterator[dict[str, Any]]:
+        """Needles, and two policies that take turns."""
+        for level, g in (1, 1), (-0.5, 0.25):
+            yield {"colours": NEEDLE, "level": level, "g": g}
+        yield {"colours": NEEDLE, "level": 1, "g": 1, "spun": -1, "advice": [[-1], [-0.4], [-0.4]]}
+        later = [ONE, ZERO, ONE, ONE]
+        for other, first in itertools.product((ONE, LEVEL), (0, -0.3)):
+            colours = np.array([[ZERO, other, ONE, ONE], later, later])[:, None]
+            yield {"colours": colours, "lengths": [first, 0, -1]}
+        yield {"colours": _in_turn([0, 1, 2]), "level": 1, "g": 1}
 
     def known(self, rng: np.random.Generator) -> Iterator[Genes]:
-        """The needle at middling and large losses, and two policies that take turns."""
-        _, contexts, actions = self.shapes["pattern"]
+        """The same with small gaps, at middling and large losses."""
         turns = ([0, 0, 0], 0), ([0, 1, 1], [0, 0, -1]), ([0, 1, 0], 0)
-        gaps = [min(2 * gap, 1) for gap in known_gaps(self.sizes)[:6]]
-        for gap, (best, lengths), place in itertools.product(gaps, turns, (0, 1)):
-            policies = spread_policies(rng, max(self.sizes.num_functions, 2), contexts, actions)
-            favoured = policies[[0, (policies != policies[0]).sum(1).argmax()]][best]
+        for g, (best, lengths), is_large in itertools.product(self.known_gaps(), turns, (1, 0)):
+            places, level = rng.uniform(-1, 1, 3), 1 if is_large else g
             yield self.filled(
-                pattern=1 - 2 * np.eye(actions)[favoured],
-                levels=place * (1 - gap),
-                lengths=np.array(lengths),
-                scale=scale_gene(gap),
-                policies=index_gene(policies[: self.sizes.num_functions], actions),
+                g, g, colours=_in_turn(best), lengths=lengths, level=level, places=places
             )
+
+
+def _in_turn(best: list[int]) -> np.ndarray:
+    """The colours of a needle that lies at these kinds of action, phase by phase."""
+    return np.array([np.roll(NEEDLE, action) for action in best])[:, None]

@@ -1,100 +1,128 @@
-"""Playing one learner on population after population of instances, and remembering each result."""
+"""Running the tasks of many searches side by side, here or on a cluster, and storing each result.
+
+A search is a generator. It yields the tasks that it needs next, and is sent their results. Those
+are stored under a name for their code and numbers, so a search resumes by starting again.
+"""
 
 import dataclasses
+import pickle
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
 
-import jax
 import numpy as np
 
-from cbjax.core import Environment, Learner
+from cbjax.core import Environment, InputError, Learner
 from cbjax.core.store import Store
-from cbjax.simulator import checks, workers
-from cbjax.simulator.frozen import fingerprint
-from cbjax.simulator.grid import Grid
-from cbjax.simulator.lanes import Lanes
-from cbjax.simulator.playing import play_grid
-from cbjax.simulator.program import Options, Program
+from cbjax.search.playing import Court, Played
+from cbjax.search.tasks import Arrays, Task, Trials
+from cbjax.settings.naming import versions
+from cbjax.simulator import remote, workers
 
-_ROUNDS_AT_ONCE = 2**24  # More are split by seeds, so that less is lost on Ctrl-C.
+Result = TypeVar("Result")
+Work: TypeAlias = Generator[list[Task], list[Arrays], Result]
 
-
-class Played(NamedTuple):
-    """Trials of some instances. Those that failed are NaN."""
-
-    values: np.ndarray
-    """(instance, seed, checkpoint) the regret, or whichever record is searched for."""
-    bounds: np.ndarray
-    """(instance, seed, checkpoint)."""
-    failed_at: np.ndarray
-    """(instance, seed)."""
+_ROUNDS_AT_ONCE = 2**23  # More are split by seeds, for other cores and to lose less on Ctrl-C.
+_courts: dict[tuple[str, str], Court] = {}  # On a worker.
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class Arena:
-    """What the searches of one command share.
+    """What the searches of one command share."""
 
-    A search is a function of its seed and of the trials' results. Those are stored under a name
-    for their code and numbers, so a search resumes by starting again.
-    """
-
-    dtype: str = "float32"
-    engine: str = "auto"
+    court: Court = dataclasses.field(default_factory=Court)
     store: Store | None = None
-    """Where results are stored, if anywhere."""
+    client: Any = None
+    """Of a Dask cluster, if the tasks go to one."""
     advance: Callable[[float], None] = lambda rounds: None
-    stop: threading.Event = dataclasses.field(default_factory=threading.Event)
-    traced: dict[Any, Program] = dataclasses.field(default_factory=dict)
 
-    def grid(self, learner: Learner, envs: Sequence[Environment], horizon: int) -> Grid:
-        """A population records only its horizon. An instance alone records as a sweep does."""
-        lanes = Lanes.stack(envs, self.dtype)
-        if len(envs) > 1:  # A number that happens to be equal in all lanes would compile anew.
-            pairs = list(zip(lanes.leaves, lanes.varies, strict=True))
-            leaves = tuple(x if np.ndim(x) else np.full(len(envs), x) for x, _ in pairs)
-            varies = tuple(varies or not np.ndim(x) for x, varies in pairs)
-            lanes = dataclasses.replace(lanes, leaves=leaves, varies=varies)
-        count = 1 if len(envs) > 1 else checks.DEFAULT_CHECKPOINTS
-        rounds = checks.checkpoint_rounds(count, horizon)
-        options = Options((), dtype=self.dtype, engine=self.engine)
-        learners = Lanes.stack([learner], self.dtype)
-        seeds = 4 if len(envs) > 1 else 64
-        return Grid.of(lanes, learners, horizon, rounds, options, seeds, traced=self.traced)
+    def finish(self, work: Work[Result]) -> Result:
+        """Run a search to its end."""
+        try:
+            tasks = next(work)
+            while True:
+                tasks = work.send(self._results(tasks))
+        except StopIteration as end:
+            return end.value
 
-    def play(
-        self,
-        learner: Learner,
-        envs: Sequence[Environment],
-        horizon: int,
-        seeds: np.ndarray,
-        record: str = "regret",
-    ) -> Played:
-        """Every instance on every seed."""
-        grid, parts = self.grid(learner, envs, horizon), []
-        record = f"{grid.program.regret_kind}_regret" if record == "regret" else record
-        step = max(len(workers.slots()) * grid.widths[0], _ROUNDS_AT_ONCE // (len(envs) * horizon))
-        for first in range(0, len(seeds), step):
-            if self.stop.is_set():
-                raise workers.Stopped
-            parts.append(self._remembered(grid, seeds[first : first + step], record))
-            self.advance(parts[-1].failed_at.size * horizon)
-        return Played(*(np.concatenate(arrays, 1) for arrays in zip(*parts, strict=True)))
+    def _results(self, tasks: list[Task]) -> list[Arrays]:
+        is_named = self.store is not None or self.client is not None
+        names = {task: task.name(self.court) if is_named else None for task in tasks}
+        found: dict[Task, Arrays] = {}
+        for task, name in names.items():
+            if self.store and name and (stored := self.store.load(name)):
+                found[task] = stored
+                self.advance(task.rounds)
+        missing = [task for task in tasks if task not in found]
+        ending = self._here(missing) if self.client is None else self._away(missing, names)
+        for task, arrays in ending:
+            if self.store and (name := names[task]):
+                self.store.save(name, arrays)
+            found[task] = arrays
+            self.advance(task.rounds)
+        return [found[task] for task in tasks]
 
-    def _remembered(self, grid: Grid, seeds: np.ndarray, record: str) -> Played:
-        code = grid.program.advance
-        if self.store is None or code.is_opaque:
-            return _played(grid, seeds, record)
-        numbers = grid.envs.leaves, grid.learners.leaves, grid.rounds, seeds
-        name = fingerprint(
-            (code.fingerprint, grid.program.engine, jax.__version__, record, numbers)
-        )
-        if (stored := self.store.load(name)) is None:
-            self.store.save(name, stored := _played(grid, seeds, record)._asdict())
-        return Played(**stored)
+    def _here(self, tasks: list[Task]) -> Iterator[tuple[Task, Arrays]]:
+        def run(task: Task, stop: threading.Event) -> Arrays:
+            return task.run(dataclasses.replace(self.court, stop=stop))
+
+        return workers.run_jobs(run, tasks)
+
+    def _away(self, tasks: list[Task], names: dict[Task, Any]) -> Iterator[tuple[Task, Arrays]]:
+        if not all(names.values()):
+            raise InputError(
+                "the learner calls code outside JAX, so nothing can show that a worker runs the "
+                "same. Run this without a scheduler"
+            )
+        court, futures = (self.court.dtype, self.court.engine), {}
+        for task in tasks:
+            job = pickle.dumps((task, court, names[task]))
+            futures[self.client.submit(_run_on_a_worker, versions(), job, pure=False)] = task
+        by_key = {future.key: task for future, task in futures.items()}
+        return ((by_key[key], arrays) for key, arrays in remote.as_they_end(self.client, futures))
 
 
-def _played(grid: Grid, seeds: np.ndarray, record: str) -> Played:
-    outcome = play_grid(grid, seeds)
-    arrays = outcome.records[record], outcome.records["bound"], outcome.state[0].failed_at
-    return Played(*(np.asarray(array)[:, :, 0].swapaxes(0, 1) for array in arrays))
+def _run_on_a_worker(wanted: dict[str, str], job: bytes) -> Arrays:
+    task, options, name = remote.unpickled(wanted, job)
+    court = _courts.setdefault(options, Court(*options))
+    with remote.on_a_device():
+        if task.name(court) != name:
+            raise remote.other_code(task.learner)
+        return task.run(court)
+
+
+def together(works: Sequence[Work[Any]]) -> Work[list[Any]]:
+    """Several searches as one, which asks for all their next tasks at once."""
+    results: list[Any] = [None] * len(works)
+    answers: dict[int, Any] = dict.fromkeys(range(len(works)))
+    while True:
+        asked = {}
+        for place, answer in answers.items():
+            try:
+                asked[place] = works[place].send(answer)
+            except StopIteration as end:
+                results[place] = end.value
+        if not asked:
+            return results
+        done = iter((yield [task for tasks in asked.values() for task in tasks]))
+        answers = {place: [next(done) for _ in tasks] for place, tasks in asked.items()}
+
+
+def one(task: Task) -> Work[Arrays]:
+    return (yield [task])[0]
+
+
+def playing(
+    learner: Learner,
+    envs: Sequence[Environment],
+    horizon: int,
+    seeds: np.ndarray,
+    record: str = "regret",
+    weight: float = 1,
+) -> Work[Played]:
+    """Every instance on every seed. `weight` is the cost of a round, against a small one's."""
+    batch = 2 if len(envs) > 1 else 16
+    step = batch * max(1, int(_ROUNDS_AT_ONCE / (batch * len(envs) * horizon * weight)))
+    starts = range(0, len(seeds), step)
+    parts = yield [Trials(learner, envs, horizon, seeds[at : at + step], record) for at in starts]
+    return Played(*(np.concatenate([part[name] for part in parts], 1) for name in Played._fields))

@@ -1,129 +1,86 @@
 """An evolutionary search that tolerates noise. It needs no gradient, since coin flips carry none.
 
-Each generation plays the best instances so far again, beside their children and a few instances
-from nothing. All share that generation's seeds. The population is three tribes that never mix:
-an instance with linear regret may lose to one with √T at a short horizon, and must outlive it.
+Each generation plays the best instances so far again, beside their children, on new seeds that all
+of them share. Where trials are noisy, generations are fewer and have more seeds.
 """
 
 import dataclasses
-import enum
-import itertools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cbjax.search.space import Genes, Space, rescaled
+from cbjax.core import Environment
+from cbjax.search.space import Genes, Space
 
-POPULATION = 32
-_KEPT = 3  # Of each tribe.
-_LEADERS_SHARE = 0.35  # Of the children, before the rest are shared equally.
-
-
-class Tribe(enum.Enum):
-    """Where a tribe's instances come from."""
-
-    KNOWN = "the known hard families"
-    COARSE = "nothing, with large gaps"
-    FREE = "nothing"
-
-
-Tribes = Mapping[Tribe, Sequence[Genes]]
+POPULATION = 16
+_KEPT, _MOST_SEEDS = 4, 128
+_MOST_GENERATIONS, _FEWEST_GENERATIONS = 40, 3
+_FIRST_ERROR, _LAST_ERROR = 0.2, 0.06  # Of one generation's scores, as a share of them.
+_DOUBT = 1.5  # Standard errors that a score is lowered by.
 
 
 @dataclasses.dataclass(eq=False)
 class _Candidate:
-    tribe: Tribe
     genes: Genes
+    env: Environment
+    is_favoured: bool = False
     scores: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
 
 
-def evolve(
-    space: Space,
-    score: Callable[[Sequence[Genes]], np.ndarray],
-    starts: Tribes,
-    generations: int,
-    rng: np.random.Generator,
-) -> Tribes:
-    """Each tribe's best few, best first. `score` plays on new seeds, and gives (instance, seed)."""
-    queues = ([_Candidate(tribe, genes) for genes in starts.get(tribe, ())] for tribe in Tribe)
-    waiting = [each for row in itertools.zip_longest(*queues) for each in row if each]
-    seen: list[_Candidate] = []
-    for generation in range(generations):
-        kept = _best(seen, _KEPT)
-        room = POPULATION - len(kept)
-        new, waiting = waiting[:room], waiting[room:]
-        for _ in range(room - len(new)):
-            follows = kept and rng.random() < _LEADERS_SHARE
-            tribe = kept[0].tribe if follows else list(Tribe)[rng.integers(len(Tribe))]
-            # A tribe that starts from nothing first looks around.
-            curiosity = 0.08 + (0 if starts.get(tribe) else math.exp(-6 * generation / generations))
-            parents = [each.genes for each in kept if each.tribe is tribe]
-            if parents and rng.random() > curiosity:
-                new.append(_Candidate(tribe, _child(parents, rng)))
-            else:
-                factor = math.inf if tribe is Tribe.COARSE else 1
-                new.append(_Candidate(tribe, rescaled(space.random(rng), factor)))
-        played = kept + new
-        for each, scores in zip(played, score([each.genes for each in played]), strict=True):
-            each.scores = np.append(each.scores, scores)
-        seen = _best(_ranked(seen + new), POPULATION)
-    best: dict[Tribe, list[Genes]] = {}
-    for each in _best(seen, _KEPT):
-        best.setdefault(each.tribe, []).append(each.genes)
-    return best
+@dataclasses.dataclass(frozen=True)
+class Evolution:
+    """A way to vary instances, and to score them."""
 
+    space: Space
+    vary: Callable[[Genes, np.random.Generator], Genes]
+    score: Callable[[Sequence[Environment], int], np.ndarray]
+    """It plays on so many new seeds, and gives (instance, seed)."""
+    statistic: Callable[[np.ndarray], float] = np.mean
+    seeds: int = 4
+    curiosity: float = 0.0
+    """The share of children that come from nothing, at first."""
+    is_fine: bool = True
+    """Whether small differences matter, so that noisy trials call for more seeds."""
 
-def _best(ranked: list[_Candidate], count: int) -> list[_Candidate]:
-    """The first so many of each tribe, in order."""
-    places = {tribe: itertools.count() for tribe in Tribe}
-    return [each for each in ranked if next(places[each.tribe]) < count]
+    def run(
+        self, starts: Sequence[Genes], trials: float, rng: np.random.Generator, favours: bool
+    ) -> list[Genes]:
+        """The best few, best first, after about so many trials and at least one generation.
 
+        If it `favours` the first start, that is given up only for a clearly better instance.
+        """
+        waiting, seen, left, noise = list(starts), [], trials, 0.5
+        while not seen or left >= POPULATION * self.seeds:
+            kept, seeds = seen[:_KEPT], self._seeds(trials, left, noise if self.is_fine else 0)
+            genes, waiting = waiting[: POPULATION - len(kept)], waiting[POPULATION - len(kept) :]
+            parents = [each.genes for each in kept] or list(genes)
+            while len(kept) + len(genes) < POPULATION:
+                is_new = not parents or rng.random() < self.curiosity * (left / trials) ** 2
+                place = int(len(parents) * rng.random() ** 2)
+                genes.append(self.vary(self.space.random(rng) if is_new else parents[place], rng))
+            new = [_Candidate(each, self.space.instance(each)) for each in genes]
+            new[0].is_favoured = favours and not seen
+            scores = self.score([each.env for each in kept + new], seeds)
+            for each, own in zip(kept + new, scores, strict=True):
+                each.scores = np.append(each.scores, own)
+            seen, noise = self._ranked(seen + new)
+            left -= POPULATION * seeds
+        return [each.genes for each in seen[:_KEPT]]
 
-def _ranked(candidates: list[_Candidate]) -> list[_Candidate]:
-    """By mean, less a little for few seeds, so that a lucky newcomer must show its worth again."""
-    means = np.array([each.scores.mean() for each in candidates])
-    best = [candidates[place].scores for place in np.argsort(-means)[: 2 * _KEPT]]
-    noise = np.sqrt(np.mean([scores.var(ddof=1) for scores in best]))
-    relative = min(noise / (abs(means.max()) + 1e-12), 1)
-    seeds = np.array([len(each.scores) for each in candidates])
-    worth = means - np.abs(means) * relative / np.sqrt(seeds)
-    return [candidates[place] for place in np.argsort(-worth, kind="stable")]
+    def _seeds(self, trials: float, left: float, noise: float) -> int:
+        """Of the next generation: an even number, and more as the differences get finer."""
+        error = _LAST_ERROR + (_FIRST_ERROR - _LAST_ERROR) * left / trials
+        least, most = (trials / POPULATION / n for n in (_MOST_GENERATIONS, _FEWEST_GENERATIONS))
+        wanted = min(max((noise / error) ** 2, least), most, left / POPULATION, _MOST_SEEDS)
+        return max(2 * int(wanted / 2), self.seeds)
 
-
-def _child(parents: list[Genes], rng: np.random.Generator) -> Genes:
-    one, other = (parents[int(len(parents) * rng.random() ** 1.5)] for _ in range(2))
-    genes = {name: np.array(values, float) for name, values in one.items()}
-    names, weights = list(genes), np.array([values.size**0.4 for values in genes.values()])
-    for name in rng.choice(names, rng.geometric(0.4), p=weights / weights.sum()):
-        genes[name] = np.clip(_changed(name, genes[name], other[name], rng), -1, 1)
-    return genes
-
-
-def _changed(
-    name: str, gene: np.ndarray, other: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """A gene with one part moved: an entry, a row or slab along any axes, or all of it."""
-    if name.endswith("scale"):
-        return gene + rng.standard_normal(gene.shape) * rng.choice([0.04, 0.12, 0.3])
-    if gene.ndim > 1 and rng.random() < 0.15:  # One row takes the place of many.
-        rows = np.moveaxis(
-            np.array(gene), axis := rng.integers(gene.ndim) * (rng.random() < 0.4), 0
-        )
-        rows[1:][rng.random(len(rows) - 1) < rng.choice([0.5, 1])] = rng.choice(rows).copy()
-        return np.moveaxis(rows, 0, axis)
-    part = tuple(slice(None) if rng.random() < 0.5 else rng.integers(size) for size in gene.shape)
-    changed, shape, move = np.array(gene), gene[part].shape, rng.random()
-    if move < 0.35:
-        changed[part] += rng.standard_normal(shape) * rng.choice([0.1, 0.3, 1])
-    elif move < 0.55:  # Hard instances lie in corners.
-        changed[part] = rng.choice([-1, 1])
-    elif move < 0.65:
-        changed[part] *= rng.choice([0.5, 2])
-    elif move < 0.85 and any(not isinstance(each, slice) for each in part):  # And have exact ties.
-        pairs = zip(part, gene.shape, strict=True)
-        source = (each if isinstance(each, slice) else rng.integers(size) for each, size in pairs)
-        changed[part] = gene[tuple(source)]
-    else:
-        changed[part] += (other - gene)[part] * rng.choice([0.5, 1, -1]) + rng.normal(0, 0.1)
-    return changed
+    def _ranked(self, candidates: list[_Candidate]) -> tuple[list[_Candidate], float]:
+        """The best by score less its error, so that luck must be repeated; and a trial's noise."""
+        values = np.array([self.statistic(each.scores) for each in candidates])
+        leaders = np.argsort(-values)[: 2 * _KEPT]
+        spread = np.sqrt(np.mean([candidates[place].scores.var(ddof=1) for place in leaders]))
+        noise = spread / (np.abs(values[leaders]).mean() + 1e-12)
+        doubts = [0 if each.is_favoured else len(each.scores) ** -0.5 for each in candidates]
+        worth = values - np.abs(values) * np.minimum(_DOUBT * noise * np.array(doubts), 0.9)
+        order = np.argsort(-worth, kind="stable")[: 2 * POPULATION]
+        return [candidates[place] for place in order], noise

@@ -2,83 +2,123 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from cbjax.core import Environment
 from cbjax.environments import GivenLinear
 from cbjax.environments.given import RADIUS
-from cbjax.search.sizes import Model, known_gaps
-from cbjax.search.space import Genes, cut, scale, scale_gene
+from cbjax.search.space import Genes
+from cbjax.search.template import (
+    ABOVE,
+    ACTIONS,
+    BELOW,
+    DETAILED_ROWS,
+    LEVEL,
+    ONE,
+    ZERO,
+    Template,
+    colour_index,
+    cut,
+    gap,
+)
+
+_MINUS, _SMALL = BELOW, ABOVE
+_NONE, _ALL, _SPIKE = [ZERO] * 4, [ONE] * 4, [_MINUS, ONE, ONE, ONE]
 
 
-class Features(Model):
-    """φ = a context's scale·pattern + noise and θ = scale·direction, each kept within its norm."""
+class Features(Template):
+    """The kinds of row are directions, and the palette is 0, 1, a, −1 and h. ‖θ‖ is g/2.
+
+    The first direction is shared by all. Of the second, each context has two of its own: one for
+    its first action, and one for the rest. Of the third, every action has its own.
+    """
+
+    uses = "horizon", "num_actions", "dimension", "num_contexts"
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        dimension = self.sizes.dimension
-        contexts = self.sizes.num_contexts or max(2, dimension // 2)
-        own = {"pattern": (contexts, self.sizes.num_actions, dimension), "direction": (dimension,)}
-        own |= {"scale": (), "context_scale": (contexts,), "noise": (dimension,)}
-        return own | self._phase_shapes(contexts)
+        # θ repeats `theta`, and `lead` adds to its first entry. That feature has its own noise.
+        return super().shapes | {"theta": (4,), "lead": (), "noise": (2,)}
+
+    @property
+    def numbers_read(self) -> int:
+        return self.sizes.num_actions * self.sizes.dimension
+
+    @property
+    def num_contexts(self) -> int:
+        return self.sizes.num_contexts or max(2, self.sizes.dimension // 2)
+
+    @property
+    def natural_gap(self) -> float:
+        return self.sizes.dimension * math.sqrt(self.sizes.num_actions / self.sizes.horizon)
+
+    def without_contexts(self) -> None:
+        return None
 
     def instance(self, genes: Genes) -> Environment:
-        noise = np.maximum(genes["noise"], 0)
-        features = genes["pattern"] * scale(genes["context_scale"])[:, None, None]
-        noise = cut(noise / max(np.linalg.norm(noise), 1))
+        dimension, (g, h) = self.sizes.dimension, gap(genes["gaps"])
+        noise = genes["noise"].clip(0)[np.minimum(np.arange(dimension), 1)]
+        noise, features = cut(noise / math.sqrt(dimension)), self._features(genes, h)
         # The largest c ≤ 1 with ‖c·|φ| + noise‖ ≤ 1.
         square, cross = (features**2).sum(-1) + 1e-12, np.abs(features) @ noise
         room = (np.sqrt(cross**2 + square * max(1 - noise @ noise, 0)) - cross) / square
-        features = features * np.minimum(room, 1)[..., None]
-        reach = RADIUS * scale(genes["scale"])
-        theta = reach * genes["direction"] / (np.linalg.norm(genes["direction"]) + 1e-12)
+        direction = np.resize(genes["theta"], dimension)
+        direction[0] += 8 * genes["lead"] ** 3 * math.sqrt(dimension)
+        theta = RADIUS * g * direction / (np.linalg.norm(direction) + 1e-12)
         return GivenLinear(
-            features=cut(features, scale(genes["context_scale"].min())),
-            theta=cut(theta, reach),
+            features=cut(features * np.minimum(room, 1)[..., None], h),
+            theta=cut(theta, RADIUS * g / math.sqrt(dimension)),
             noise=noise,
-            **self._phase_settings(genes),
+            **self._schedule(genes),
         )
+
+    def _features(self, genes: Genes, small: float) -> np.ndarray:
+        """(S, K, d), before they are held within their norm."""
+        ranks, dimension = self._ranks(genes), self.sizes.dimension
+        cells = self._context_kinds(genes)[:, None], np.minimum(ranks, ACTIONS - 1)
+        weights = np.array([0, 1, genes["level"], -1, small])[colour_index(genes["colours"])]
+        details = genes["detail"][np.arange(dimension) % DETAILED_ROWS][:, *cells]
+        features = np.moveaxis(details, 0, -1) / math.sqrt(dimension)
+        contexts, actions = np.indices(ranks.shape)
+        owns = 0 * ranks, 2 * contexts + np.minimum(ranks, 1), ranks.shape[1] * contexts + ranks
+        for weight, own in zip(weights, owns, strict=True):
+            features[contexts, actions, own % dimension] += weight[cells]
+        return features
 
     def random(self, rng: np.random.Generator) -> Genes:
         genes = super().random(rng)
-        return genes | {"noise": np.minimum(genes["noise"], 0)} if rng.random() < 0.8 else genes
+        genes["theta"] = rng.uniform(-1, 1, 4)
+        genes["colours"] = np.where(rng.random((3, 1, 1)) < 0.35, ZERO, genes["colours"])
+        return genes | {"noise": genes["noise"].clip(max=0)} if rng.random() < 0.7 else genes
 
-    def embedded(self, genes: Genes) -> Genes:
-        """New features are 0."""
-        fitted, is_old = (
-            super().embedded(genes),
-            np.arange(self.sizes.dimension) < len(genes["noise"]),
-        )
-        return fitted | {name: fitted[name] * is_old for name in ("pattern", "direction", "noise")}
+    def _families(self) -> Iterator[dict[str, Any]]:
+        """Random signs, the spike, and features that a context or an action has to itself."""
+        yield {"colours": ZERO, "noise": 1, "theta": [1, -1, 1, 1]}
+        yield {"colours": _rows(_SPIKE, _NONE, _NONE), "lead": 1, "noise": [0, 0.6]}
+        yield {"colours": _rows(_NONE, _ALL, _NONE), "theta": [-1, 1, -1, 1]}
+        yield {"colours": _rows(_NONE, _NONE, _ALL), "theta": [-1, 1, 1, 1]}
+
+    def patterns(self) -> Iterator[dict[str, Any]]:
+        """Those, and then an action that is good but not the best, or that teaches nothing."""
+        yield from (family | {"g": 1} for family in self._families())
+        for theta in [-1, -0.4, 0, 0], [0.4, 1, 1, 1]:
+            yield {"colours": _rows(_NONE, _NONE, _ALL), "theta": theta, "g": 1}
+        for level in 1, 0.3:
+            colours = _rows([LEVEL, ZERO, ZERO, ZERO], _NONE, _NONE)
+            yield {"colours": colours, "level": level, "lead": -1, "g": 1}
 
     def known(self, rng: np.random.Generator) -> Iterator[Genes]:
-        """Random signs, the spike and one-hot features; and with ε, the trap."""
-        contexts, actions, dimension = self.shapes["pattern"]
-        first, arms = np.eye(dimension)[0], np.arange(contexts * actions).reshape(contexts, actions)
-        if self.phases > 1 and contexts > 1:
-            pattern, scales = np.zeros((contexts, actions, 1)), np.ones(contexts)
-            pattern[0], pattern[1, rng.integers(actions)], scales[0] = (
-                1,
-                0.5,
-                scale_gene(self.sizes.epsilon),
-            )
-            yield self.filled(
-                pattern=pattern * first,
-                direction=-first,
-                scale=1,
-                context_scale=scales,
-                errors=np.array([1, 0])[:, None, None],
-                frequencies=self._halves(contexts),
-            )
-        for gap in known_gaps(self.sizes):
-            common = {"context_scale": 1, "errors": rng.choice([-1, 1], (contexts, actions))}
-            common["scale"] = scale_gene(2 * gap)
-            yield self.filled(noise=1, direction=rng.uniform(-1, 1, dimension), **common)
-            spike = np.where(arms % actions == arms // actions % actions, -0.8, 0.8)[..., None]
-            noise = (1 - first) * 0.6 / math.sqrt(max(dimension - 1, 1))
-            yield self.filled(pattern=spike * first, noise=noise, direction=first, **common)
-            for own in {2, actions}:  # Features that each context has to itself.
-                hot = (arms // actions * own + np.minimum(arms % actions, own - 1)) % dimension
-                direction = np.where(np.arange(dimension) % own, 1, -1)
-                yield self.filled(pattern=np.eye(dimension)[hot], direction=direction, **common)
+        """The families with small gaps; and with ε, `Trap` first."""
+        if self.phases > 1 and self.num_contexts > 1:
+            colours = [[[_SMALL] * 4, [LEVEL, ZERO, ZERO, ZERO]], [_NONE] * 2, [_NONE] * 2]
+            trap = {"colours": colours, "level": 0.5, "lead": -1, "errors": [[[1]], [[0]]]}
+            yield self.filled(1, self.sizes.epsilon, often=[-1, 1], **trap)
+        for g in self.known_gaps():
+            common = {"errors": rng.choice([-1, 1], (2, 4)), "places": rng.uniform(-1, 1, 3)}
+            yield from (self.filled(2 * g, **family, **common) for family in self._families())
+
+
+def _rows(*directions: list[float]) -> np.ndarray:
+    return np.array(directions)[:, None]

@@ -1,33 +1,47 @@
 """One learner's hardest instance of one space, at each of a ladder of sizes.
 
-1. Evolve at each size in turn, from the known hard instances and the last size's finalists.
-2. Race the finalists of all sizes at each, as they are and with their gaps scaled to its horizon.
-3. Choose among the best three on further seeds.
+Several searches climb the ladder, and share nothing but the corner cases. At each size:
 
-No step uses a seed twice, or one that a sweep can use, so a winner's regret on a sweep's seeds
-is not biased by its having won.
+1. Each evolves from what it found at the last size, for as long as its budget allows.
+2. Their winners race the best corner cases on further seeds, and one of them is chosen.
+
+The race also shows how far each search fell short, which is the search's share of any error.
+Where the budget pays for too few trials to tell instances apart, nothing evolves. The last winner
+then races its own variants and the corner cases, and gives way only to a clearly harder one.
+If regret then falls behind its own growth so far, the searches evolve there after all.
 """
 
 import dataclasses
-import math
+import itertools
 import zlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbjax.core import Environment, Learner
-from cbjax.search.arena import Arena, Played
-from cbjax.search.evolution import POPULATION, Tribe, Tribes, evolve
-from cbjax.search.space import Genes, Space, rescaled
-from cbjax.simulator.checks import MAX_SEEDS
+from cbjax.analysis.intervals import mean_error
+from cbjax.core import Environment, InputError, Learner
+from cbjax.core.fields import is_real
+from cbjax.search.aims import Aim, tail_bounds
+from cbjax.search.arena import Work, playing, together
+from cbjax.search.playing import Court, Played
+from cbjax.search.space import Genes, Space
+from cbjax.search.tasks import Line, Step, fresh_seeds
+from cbjax.simulator.lanes import signature
 
 DEFAULT_BUDGET = 16.0
-"""Millions of rounds for the generations at each size."""
+"""Millions of rounds for each search at each size."""
+SEARCHES = 4
 
-_SEEDS = 4  # Of a generation; half as many where the budget does not cover one.
-_SHORT_HORIZON = 1024  # New sizes are first searched here, where generations are cheap.
-_RACE_SEEDS, _HEAT_SEEDS, _HEATS = 32, 32, 3
+_MOST_BUDGET = 1e6
+_AGREEMENT = 0.75
+_CLEARLY, _OVER = 3, 1.25  # Standard errors; and a factor, for an instance above its bound.
+_VARIANTS = 4
+_SHORT_HORIZON = 1024  # A new shape is first searched here, where generations are cheap.
+_SMALL_ROUND = 64  # The numbers that a round of weight 1 reads.
+_FEWEST_TRIALS, _FEWEST_SHORT_TRIALS = 192, 96  # Of a step; of one that cannot be spared.
+_BEHIND = 0.85
+_RACERS, _MOST_RACE_SEEDS = 8, 256
 
 
 class Rung(NamedTuple):
@@ -35,168 +49,293 @@ class Rung(NamedTuple):
 
     space: Space
     horizon: int
+    guests: Sequence[Environment] = ()
+    """The user's own instances of this size, which join the race."""
 
 
-class Winner(NamedTuple):
-    """An instance, and what it scored when it was chosen."""
+class Found(NamedTuple):
+    """The winner at one size, and what it scored when it was chosen."""
 
-    env: Environment
+    leaders: list[Environment]
+    """The winner, and then the runner-up."""
     value: float
+    error: float
+    """The standard error of that score."""
     share: float
     """Of its bound; NaN if it has none."""
+    race: np.ndarray
+    """(search, seed): the scores of each search's own winner, or of a better corner or guest."""
+    lines: list[Line]
+    failures: int
+    bounds_differ: bool
+    """Whether instances had different bounds, so that the hardest need not be the tightest."""
+    weight: float
+
+    @property
+    def env(self) -> Environment:
+        return self.leaders[0]
+
+    @property
+    def pooled(self) -> Line:
+        """What all the searches found, for one search to go on from."""
+        lines = [self.lines[place] for place in np.argsort(-self.race.mean(1), kind="stable")]
+        best = [genes for line in lines for genes in line.best[:1]]
+        return Line(best, [genes for line in lines for genes in line.coarse[:1]])
+
+    @property
+    def weakest(self) -> float:
+        """The share of the best that the weakest search found; 1 if noise can explain that."""
+        means = self.race.mean(1)
+        mean, error, _ = mean_error(self.race[means.argmax()] - self.race[means.argmin()])
+        return float(np.exp(self.shortfalls.min())) if mean > _CLEARLY * error else 1.0
+
+    @property
+    def shortfalls(self) -> np.ndarray:
+        """For each search, the logarithm of what it found over the best."""
+        means = self.race.mean(1)
+        return np.log(np.clip(means / means.max(), 0.1, 1)) if means.max() > 0 else 0 * means
 
 
-@dataclasses.dataclass(eq=False)
+class _Heat(NamedTuple):
+    """Instances that have played the same seeds."""
+
+    envs: list[Environment]
+    played: Played
+    scores: np.ndarray
+    values: np.ndarray
+    shares: np.ndarray
+
+
+def checked_budget(budget: Any) -> float:
+    """Millions of rounds, as a float."""
+    if not (is_real(budget) and 0 < budget <= _MOST_BUDGET):
+        raise InputError(f"budget counts millions of rounds, from above 0 to 1e6, not {budget!r}")
+    return float(budget)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Hunt:
-    """A search, and what it has seen on its way."""
+    """Independent searches along one ladder."""
 
     learner: Learner
     rungs: Sequence[Rung]
+    court: Court
     budget: float = DEFAULT_BUDGET
     seed: int = 0
-    record: str = "regret"
-    by_share: bool = False
-    """Whether it seeks the largest share of the bound, rather than the largest value."""
-    failures: int = dataclasses.field(default=0, init=False)
-    bounds_differ: bool = dataclasses.field(default=False, init=False)
-    """Whether instances of one size had different bounds, so that the two aims differ."""
+    aim: Aim = dataclasses.field(default_factory=Aim)
+    searches: int = SEARCHES
+    lines: Sequence[Line] = ()
+    """What each search starts from, if it goes on from another hunt."""
 
-    def check(self, arena: Arena) -> list[str]:
-        """Trace each size, which refuses what cannot run, and give the theorems' names."""
-        theorems = []
-        for space, horizon in self.rungs:
-            env = space.instance(space.filled())
-            theorems.append(arena.grid(self.learner, [env], horizon).program.theorem)
-        return theorems
+    def replace(self, **changes: Any) -> "Hunt":
+        return dataclasses.replace(self, **changes)
+
+    def weight(self, rung: Rung) -> float:
+        """About what a round costs, against one of the default sizes. Tracing may refuse it."""
+        example = rung.space.example
+        program = self.court.grid(self.learner, [example], rung.horizon, self.aim.played).program
+        contexts = getattr(rung.space, "num_contexts", 0)
+        return max(1, (rung.space.numbers_read + contexts + program.state_bytes / 8) / _SMALL_ROUND)
+
+    def affordable(self, rung: Rung) -> float:
+        """How many trials the budget pays for. A short one costs as much as `_SHORT_HORIZON`."""
+        return self.budget * 1e6 / (max(rung.horizon, _SHORT_HORIZON) * self.weight(rung))
 
     def planned_rounds(self) -> int:
-        """How many rounds `run` plays."""
-        total = sum(
-            POPULATION * math.prod(self._generations(rung.horizon)) * rung.horizon
-            for rung in self._ladder()
-        )
-        for _, horizon in self.rungs:
-            race, heat = self._finals(horizon)
-            total += (POPULATION * race + _HEATS * heat) * horizon
+        """About how many rounds `run` plays."""
+        total = 0
+        for place, (rung, is_own) in enumerate(self._ladder()):
+            trials = self.searches * self._trials(rung, is_own, place == 0 and not self.lines)
+            if is_own:
+                trials += _RACERS * self._race_seeds(rung)
+            total += trials * rung.horizon
         return total
 
-    def run(self, arena: Arena) -> list[Winner]:
+    def run(self) -> Work[list[Found]]:
         """The winner at each size."""
-        stream = zlib.crc32(" ".join(self.rungs[0].space.shapes).encode())
-        rng = np.random.default_rng([self.seed, stream, self.by_share])
-        found: list[tuple[int, Tribes]] = []
-        finalists = []
-        for rung in self._ladder():
-            found.append((rung.horizon, self._evolved(arena, rung, found[-1:], rng)))
-            finalists += [found[-1][1]] * any(rung is own for own in self.rungs)
-        pairs = zip(self.rungs, finalists, strict=True)
-        return [self._winner(arena, rung, own, found, rng) for rung, own in pairs]
+        lines, shape, failures = list(self.lines) or [Line([], [])] * self.searches, None, 0
+        found: list[Found] = []
+        for rung, is_own in self._ladder():
+            is_new, shape = shape != signature(rung.space.example), signature(rung.space.example)
+            trials, limit = self._trials(rung, is_own, not lines[0].best), self._limit(rung)
+            best_corners = self._best_corners(rung, rung.space.corners() if is_own else [])
+            (new, failed), corners = yield from together(
+                [self._evolved(rung, lines, is_new, trials), best_corners]
+            )
+            failures += failed
+            if not is_own:  # What was hard at a long horizon may be so again.
+                pairs = zip(new, lines, strict=True)
+                lines = [Line([*own.best[:1], *old.best[:3]], own.coarse) for own, old in pairs]
+                continue
+            winner = None
+            if not trials:
+                winner = yield from self._carry(rung, lines, corners, limit, found[-1:])
+                if self._falls_behind(winner, found):
+                    leader = winner.pooled.best[:1]
+                    lines = [Line([*line.best[:1], *leader], line.coarse) for line in lines]
+                    new, failed = yield from self._evolved(rung, lines, False, _FEWEST_SHORT_TRIALS)
+                    winner, failures = None, failures + failed
+            if winner is None:
+                winner = yield from self._race(rung, new, corners, limit)
+            found.append(winner._replace(failures=winner.failures + failures))
+            lines, failures = [Line(x.best, [*x.coarse[:2], *corners[:1]]) for x in winner.lines], 0
+        return found
 
     def _evolved(
-        self, arena: Arena, rung: Rung, last: list[tuple[int, Tribes]], rng: np.random.Generator
-    ) -> Tribes:
-        starts = {tribe: _carried(last, rung, tribe) for tribe in Tribe}
-        known = list(rung.space.known(rng))
-        starts[Tribe.KNOWN] = [*known[:8], *starts[Tribe.KNOWN], *known[8:]]
-        generations, seeds = self._generations(rung.horizon)
+        self, rung: Rung, lines: list[Line], is_new: bool, trials: int
+    ) -> Work[tuple[list[Line], int]]:
+        """Each search after a step of so many trials, if any; and how many trials failed."""
+        if not trials:
+            return lines, 0
+        asked = self.learner, rung.space, rung.horizon, self.aim, self._limit(rung)
+        results = yield [
+            Step(*asked, line, is_new, trials, self._entropy(rung, search))
+            for search, line in enumerate(lines)
+        ]
+        return list(map(Line.read, results)), sum(int(each["failures"]) for each in results)
 
-        def score(population: Sequence[Genes]) -> np.ndarray:
-            return self._scores(self._play(arena, rung, population, seeds, rng), rung)
+    def _falls_behind(self, winner: Found, found: list[Found]) -> bool:
+        """Whether its score is clearly below what the last two sizes foretell."""
+        last = found[-2:]
+        if self.aim.kind == "tail" or not last or min(each.value for each in last) <= 0:
+            return False
+        growth = max(last[-1].value / last[0].value, 1)
+        noise = np.sqrt(sum((each.error / each.value) ** 2 for each in last))
+        return winner.value + 2 * winner.error < (_BEHIND - 2 * noise) * growth * last[-1].value
 
-        return evolve(rung.space, score, starts, generations, rng)
-
-    def _ladder(self) -> list[Rung]:
-        ladder: list[Rung] = []
+    def _ladder(self) -> list[tuple[Rung, bool]]:
+        """The rungs, and before each new shape a short one that is not reported."""
+        ladder, shape = [], None
         for rung in self.rungs:
-            is_new = not ladder or ladder[-1].space.shapes != rung.space.shapes
-            if is_new and rung.horizon > 2 * _SHORT_HORIZON:
-                ladder.append(Rung(rung.space, _SHORT_HORIZON))
-            ladder.append(rung)
+            if shape != signature(rung.space.example) and rung.horizon > 2 * _SHORT_HORIZON:
+                ladder.append((Rung(rung.space.at_horizon(_SHORT_HORIZON), _SHORT_HORIZON), False))
+            ladder.append((rung, True))
+            shape = signature(rung.space.example)
         return ladder
 
-    def _generations(self, horizon: int) -> tuple[int, int]:
-        """How many, and of how many seeds. Short horizons cost more than their rounds."""
-        count = self.budget * 1e6 / (POPULATION * _SEEDS * max(horizon, 2 * _SHORT_HORIZON))
-        return (int(count), _SEEDS) if count >= 2 else (1 + (count >= 0.25), _SEEDS // 2)
+    def _trials(self, rung: Rung, is_own: bool, is_first: bool) -> int:
+        """Of one search's step; 0 if it is not worth taking."""
+        trials = int(self.affordable(rung))
+        if is_first:
+            return max(trials, _FEWEST_SHORT_TRIALS)
+        return trials if trials >= (_FEWEST_TRIALS if is_own else _FEWEST_SHORT_TRIALS) else 0
 
-    def _finals(self, horizon: int) -> tuple[int, int]:
-        """The seeds of the race, which may be none, and of each heat."""
-        affordable = self.budget * 1e6 / 4 / horizon
-        race = min(int(affordable / POPULATION), _RACE_SEEDS)
-        return race * (race >= _SEEDS), int(np.clip(affordable / _HEATS, _SEEDS, _HEAT_SEEDS))
+    def _race_seeds(self, rung: Rung) -> int:
+        wanted = self.affordable(rung) * max(self.searches, 2) / (2 * _RACERS)
+        return 2 * int(np.clip(wanted / 2, 1, _MOST_RACE_SEEDS / 2))
 
-    def _winner(
-        self,
-        arena: Arena,
-        rung: Rung,
-        own: Tribes,
-        found: list[tuple[int, Tribes]],
-        rng: np.random.Generator,
-    ) -> Winner:
-        race, heat = self._finals(rung.horizon)
-        pool = [genes for tribe in own.values() for genes in tribe]
-        if race:
-            leaders = [
-                (horizon, {t: all[:1] for t, all in tribes.items()}) for horizon, tribes in found
-            ]
-            for entry in reversed(leaders):
-                pool += [genes for tribe in Tribe for genes in _carried([entry], rung, tribe)]
-            pool = list({_identity(genes): genes for genes in pool}.values())[:POPULATION]
-            pool += [rung.space.random(rng) for _ in range(POPULATION - len(pool))]
-            means = self._scores(self._play(arena, rung, pool, race, rng), rung).mean(1)
-            pool = [pool[place] for place in np.argsort(-means, kind="stable")]
-        state = rng.integers(2**32)  # The heats share their seeds.
-        heats = [
-            self._play(arena, rung, [genes], heat, np.random.default_rng(state))
-            for genes in pool[:_HEATS]
-        ]
-        best = int(np.argmax([self._scores(played, rung).mean() for played in heats]))
-        value, bound = (
-            _values(heats[best], rung).mean(),
-            np.fmax.reduce(heats[best].bounds[0, :, -1]),
+    def _entropy(self, rung: Rung, search: int) -> tuple[int, ...]:
+        return (
+            self.seed,
+            search,
+            zlib.crc32(f"{rung.space.name} {rung.horizon} {self.aim}".encode()),
         )
-        return Winner(rung.space.instance(pool[best]), value, value / max(bound, 1e-9))
 
-    def _play(
-        self,
-        arena: Arena,
-        rung: Rung,
-        population: Sequence[Genes],
-        seeds: int,
-        rng: np.random.Generator,
-    ) -> Played:
-        envs = [rung.space.instance(genes) for genes in population]
-        fresh = rng.integers(MAX_SEEDS, 2**32, seeds)
-        played = arena.play(self.learner, envs, rung.horizon, fresh, self.record)
-        bounds = played.bounds[..., -1]
-        self.failures += int((played.failed_at > 0).sum())
-        self.bounds_differ |= bool(
-            np.fmax.reduce(bounds, None) > 1.01 * np.fmin.reduce(bounds, None)
+    def _limit(self, rung: Rung) -> float:
+        if self.aim.kind != "tail":
+            return np.nan
+        example, seeds = rung.space.example, np.zeros(1)
+        return float(
+            tail_bounds(self.learner, example, rung.horizon, seeds, self.court.dtype)[0, 0]
         )
-        return played
 
-    def _scores(self, played: Played, rung: Rung) -> np.ndarray:
-        values = _values(played, rung)
-        if not self.by_share:
-            return values
-        return np.nan_to_num(values / np.maximum(played.bounds[..., -1], 1e-9))
+    def _playing(self, rung: Rung, envs: Sequence[Environment], seeds: np.ndarray) -> Work[Played]:
+        return playing(self.learner, envs, rung.horizon, seeds, self.aim.played, self.weight(rung))
+
+    def _best_corners(self, rung: Rung, corners: list[Genes]) -> Work[list[Genes]]:
+        """Those whose regret lasts, at as long a horizon as half the budget pays for."""
+        if not corners:
+            return []
+        share = min(self.affordable(rung) / (4 * len(corners)), 1)
+        horizon = min(max(int(share * rung.horizon), _SHORT_HORIZON), rung.horizon)
+        short = Rung(rung.space.at_horizon(horizon), horizon)
+        seeds = fresh_seeds(np.random.default_rng(self._entropy(rung, self.searches)), 2)
+        played = yield from self._playing(short, list(map(short.space.instance, corners)), seeds)
+        scores = self.aim.scores(played, horizon, self._limit(short), late=share < 1).mean(1)
+        return [corners[place] for place in np.argsort(-scores, kind="stable")[:3]]
+
+    def _race(
+        self, rung: Rung, lines: list[Line], corners: list[Genes], limit: float
+    ) -> Work[Found]:
+        """Among each search's own winner, and the corners."""
+        genes = [*(line.best[0] for line in lines), *corners]
+        spare = [each for line in lines for each in (*line.coarse[:1], *line.best[1:])]
+        heat = yield from self._heat(rung, (genes + spare)[: max(len(genes), _RACERS)], limit)
+        shared = range(len(lines), len(heat.values))
+        own = [max([search, *shared], key=heat.values.__getitem__) for search in range(len(lines))]
+        return self._found(rung, heat, int(heat.values.argmax()), heat.scores[own], lines)
+
+    def _carry(
+        self, rung: Rung, lines: list[Line], corners: list[Genes], limit: float, last: list[Found]
+    ) -> Work[Found]:
+        """The last winner against its variants. The searches keep the shortfalls that they had."""
+        first = int(last[0].race.mean(1).argmax()) if last else 0
+        others = [*lines[first].best[1:], *(x.best[0] for x in lines if x is not lines[first])]
+        rivals = [rung.space.carried(x)[0] for x in (lines[first].coarse or others)[:1]]
+        rivals += itertools.islice(rung.space.known(np.random.default_rng(0)), 1)
+        genes = [*rung.space.carried(lines[first].best[0])[:_VARIANTS], *corners[:2], *rivals]
+        heat = yield from self._heat(rung, genes, limit)
+        # With so few seeds, an instance's own spread may be small by chance.
+        mean, errors, _ = mean_error(heat.scores - heat.scores[0])
+        error = np.maximum(errors, np.sqrt(np.mean(errors[1:_VARIANTS] ** 2)) if genes[1:] else 0)
+        is_harder = (mean > _CLEARLY * error) | heat.played.failed_at.any(1)
+        is_harder[_VARIANTS:] |= heat.shares[_VARIANTS:] > max(1, _OVER * heat.shares[0])
+        best = int(np.where(is_harder, heat.values, heat.values[0]).argmax())
+        if best < len(genes):
+            carried = Line(
+                [genes[best], *([genes[0]] if best else others[:1])], lines[first].coarse
+            )
+            lines = [carried if line is lines[first] else line for line in lines]
+        race = last[0].race if last else np.repeat(heat.scores[[best]], len(lines), 0)
+        return self._found(rung, heat, best, race, lines)
+
+    def _heat(self, rung: Rung, genes: list[Genes], limit: float) -> Work[_Heat]:
+        """These instances and the guests, on the same new seeds."""
+        envs = [rung.space.instance(each) for each in genes]
+        rng = np.random.default_rng(self._entropy(rung, self.searches + 1))
+        seeds, groups = (
+            fresh_seeds(rng, self._race_seeds(rung)),
+            [envs, *([x] for x in rung.guests)],
+        )
+        parts = yield from together([self._playing(rung, group, seeds) for group in groups])
+        played = Played(*map(np.concatenate, zip(*parts, strict=True)))
+        scores = self.aim.scores(played, rung.horizon, limit)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            shares = mean_error(played.regret[..., -1] / played.bounds[..., -1])[0]
+        return _Heat([*envs, *rung.guests], played, scores, self.aim.statistic(scores), shares)
+
+    def _found(
+        self, rung: Rung, heat: _Heat, best: int, race: np.ndarray, lines: list[Line]
+    ) -> Found:
+        bounds = heat.played.bounds[..., -1]
+        second = [place for place in np.argsort(-heat.values, kind="stable") if place != best][:1]
+        return Found(
+            leaders=[heat.envs[place] for place in (best, *second)],
+            value=float(heat.values[best]),
+            # With few seeds, its own spread may be small by chance, so the leaders share theirs.
+            error=float(np.sqrt(np.mean(mean_error(heat.scores[[best, *second]])[1] ** 2))),
+            share=float(heat.shares[best]),
+            race=race,
+            lines=lines,
+            failures=int((heat.played.failed_at > 0).sum()),
+            bounds_differ=bool(np.fmax.reduce(bounds, None) > 1.01 * np.fmin.reduce(bounds, None)),
+            weight=self.weight(rung),
+        )
 
 
-def _values(played: Played, rung: Rung) -> np.ndarray:
-    """At the horizon. A failed trial counts for more than any regret, so the search seeks it."""
-    return np.where(played.failed_at > 0, 4 * rung.horizon, np.nan_to_num(played.values[..., -1]))
+def hardest_of(rivals: Sequence[Found]) -> Found:
+    """Of several spaces' winners at one size. Search i stands for search i of every space."""
+    races = np.stack([found.race[:, : min(x.race.shape[1] for x in rivals)] for found in rivals])
+    best = races[races.mean(2).argmax(0), np.arange(races.shape[1])]
+    failures = sum(found.failures for found in rivals)
+    return max(rivals, key=lambda found: found.value)._replace(race=best, failures=failures)
 
 
-def _carried(found: list[tuple[int, Tribes]], rung: Rung, tribe: Tribe) -> list[Genes]:
-    """A tribe's finalists at this size: as they are, and with gaps that shrink like 1/√T."""
-    carried = [
-        rescaled(rung.space.embedded(genes), factor)
-        for horizon, tribes in found
-        for genes in tribes.get(tribe, ())
-        for factor in (1, math.sqrt(horizon / rung.horizon))
-    ]
-    return list({_identity(genes): genes for genes in carried}.values())
-
-
-def _identity(genes: Genes) -> bytes:
-    return b"".join(np.round(values, 6).tobytes() for values in genes.values())
+def disagreement(winners: Sequence[Found], places: Sequence[str]) -> Iterator[str]:
+    """A warning, if at one of these places some search found far less than another."""
+    share, place = min(zip((winner.weakest for winner in winners), places, strict=True))
+    if share < _AGREEMENT:
+        yield (
+            f"the {len(winners[0].race)} searches disagree: at {place}, the weakest found "
+            f"{share:.0%} of what the best did. A larger budget may find more"
+        )

@@ -36,6 +36,10 @@ class Settings(Space):
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {path: np.shape(self._declared(path)) for path in self.ranges}
 
+    @property
+    def name(self) -> str:
+        return repr(self.ranges)
+
     def _declared(self, path: str) -> Any:
         root, *names = str(path).split(".")
         if root != "env" or not names:

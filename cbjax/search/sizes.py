@@ -1,16 +1,21 @@
-"""The sizes of a family's instances, and what the families' spaces share."""
+"""The sizes of a family's instances."""
 
 import dataclasses
-import math
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 
+from cbjax.analysis.rates import read_rate
 from cbjax.core import InputError
-from cbjax.search.space import Genes, Space, shares
+from cbjax.core.fields import is_real
 from cbjax.simulator.checks import MAX_HORIZON, whole_number
+from cbjax.words.amounts import listed_in_words
 
-_MOST_NUMBERS = 2**16
+SYMBOLS = {"horizon": "T", "num_actions": "K", "num_functions": "N", "dimension": "d"}
+EVERY_SYMBOL = SYMBOLS | {"num_contexts": "S", "epsilon": "ε"}
+EPSILON = "4/sqrt(T)"
+
+_LARGEST = 2**16
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,73 +31,28 @@ class Sizes:
 
     def __post_init__(self) -> None:
         least = {"horizon": 2, "num_actions": 2, "num_functions": 1, "dimension": 1}
-        for name, low in (
-            least | ({"num_contexts": 1} if self.num_contexts is not None else {})
-        ).items():
-            high = MAX_HORIZON if name == "horizon" else _MOST_NUMBERS
+        if self.num_contexts is not None:
+            least["num_contexts"] = 1
+        for name, low in least.items():
+            high = MAX_HORIZON if name == "horizon" else _LARGEST
             object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
         if not 0 <= self.epsilon <= 1:
             raise InputError(f"epsilon must be from 0 to 1, got {self.epsilon}")
 
+    def only(self, *names: str) -> str:
+        """Some of them in words, such as "T = 4,096 and K = 4"."""
+        parts = [f"{EVERY_SYMBOL[name]} = {getattr(self, name):,.10g}" for name in names]
+        return listed_in_words(parts)
 
-@dataclasses.dataclass(frozen=True)
-class Sized(Space):
-    """A space of one family, at given sizes."""
-
-    sizes: Sizes
-    is_adversarial: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        if (numbers := sum(map(math.prod, self.shapes.values()))) > _MOST_NUMBERS:
-            raise InputError(
-                f"an instance of these sizes has {numbers:,} numbers, and a search can move "
-                f"{_MOST_NUMBERS:,} at most. Lower the actions, functions, dimension or contexts"
-            )
-
-    def without_contexts(self) -> Self | None:
-        """The space for a learner that ignores contexts, if it has one."""
-        return None
+    def replace(self, **changes: Any) -> "Sizes":
+        return dataclasses.replace(self, **changes)
 
 
-@dataclasses.dataclass(frozen=True)
-class Model(Sized):
-    """With one phase the model is exact. With more it errs by up to ε."""
-
-    phases: int = 1
-
-    def _phase_shapes(self, contexts: int) -> dict[str, tuple[int, ...]]:
-        shapes = {"frequencies": (self.phases, contexts)}
-        errors = (self.phases, contexts, self.sizes.num_actions)
-        return shapes if self.phases == 1 else shapes | {"lengths": errors[:1], "errors": errors}
-
-    def _phase_settings(self, genes: Genes) -> dict[str, Any]:
-        settings = {
-            name: shares(genes[name]) for name in ("frequencies", "lengths") if name in genes
-        }
-        if self.phases == 1:
-            return settings
-        return settings | {"epsilon": self.sizes.epsilon, "errors": genes["errors"].round(2) + 0.0}
-
-    def _halves(self, contexts: int) -> np.ndarray:
-        """The frequencies of one context for the first half, and another for the second."""
-        return 2 * np.eye(2, contexts) - 1
-
-
-def contexts_for_a_class(sizes: Sizes) -> int:
-    """Enough for N different policies."""
-    needed = math.ceil(math.log(sizes.num_functions, sizes.num_actions) - 1e-9)
-    return sizes.num_contexts or max(2, needed)
-
-
-def known_gaps(sizes: Sizes) -> list[float]:
-    """The gaps of the known families, from the likeliest to be hard."""
-    multiples = np.array([2, math.inf, 4, 1, 8, 0.5, 16, 32])
-    gaps = np.minimum(multiples * math.sqrt(sizes.num_actions / sizes.horizon), 0.5)
-    return list(dict.fromkeys(gaps.tolist()))
-
-
-def spread_policies(rng: np.random.Generator, size: int, contexts: int, actions: int) -> np.ndarray:
-    """(N, S) actions, with each action about equally common in each context, and few repeats."""
-    column = np.arange(size) % actions
-    tries = [np.stack([rng.permutation(column) for _ in range(contexts)], 1) for _ in range(8)]
-    return max(tries, key=lambda table: len(np.unique(table, axis=0)))
+def with_epsilon(sizes: Sizes, epsilon: Any) -> Sizes:
+    """With ε from a number, or from a formula in the sizes, which is capped at 1."""
+    if not is_real(epsilon):
+        rate, known = read_rate(str(epsilon)), {s: getattr(sizes, n) for n, s in SYMBOLS.items()}
+        if rate.has_constant or not rate.names.keys() <= known.keys():
+            raise InputError(f"epsilon may be a formula in {', '.join(known)}, not {epsilon!r}")
+        epsilon = float(np.minimum(rate(known), 1 if rate.names else np.inf))
+    return dataclasses.replace(sizes, epsilon=float(f"{epsilon:.6g}"))

@@ -1,5 +1,6 @@
-"""A space of instances: named arrays of numbers in [−1, 1], and how they make an environment."""
+"""A space of instances: named arrays of genes, how they vary, and how they make an environment."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,35 +10,68 @@ from cbjax.core import Environment
 
 Genes = dict[str, np.ndarray]
 
-_OCTAVES = 6  # How far a scale falls as its gene falls by 1.
-
 
 class Space:
     """Any genes of the right shapes make an instance that keeps the promises of its `Problem`."""
 
     @property
     def shapes(self) -> Mapping[str, tuple[int, ...]]:
-        """The shape of each gene. Those named "…scale" are logarithmic, as `scale` reads them."""
+        """The shape of each gene. Its numbers lie in [−1, 1]."""
         raise NotImplementedError
 
     def instance(self, genes: Genes) -> Environment:
         """The environment that these genes describe."""
         raise NotImplementedError
 
+    @functools.cached_property
+    def example(self) -> Environment:
+        return self.instance(self.filled())
+
+    @property
+    def name(self) -> str:
+        """What tells it from other spaces whose example is the same."""
+        raise NotImplementedError
+
+    @property
+    def numbers_read(self) -> int:
+        """About how many of an instance's numbers a round reads."""
+        return 0
+
+    def at_horizon(self, horizon: int) -> "Space":
+        """The same space, for another horizon."""
+        return self
+
     def known(self, rng: np.random.Generator) -> Iterator[Genes]:
         """The instances of the known hard families, which a search starts from."""
         yield from ()
 
-    def random(self, rng: np.random.Generator) -> Genes:
-        """An instance from nothing: half the time from the corners, where ties are exact."""
-        genes = {name: rng.uniform(-1, 1, shape) for name, shape in self.shapes.items()}
-        levels = rng.choice([0, 0, 1, 2])
-        for name, values in genes.items():
-            if name.endswith("scale"):
-                genes[name] = 1 - np.abs(values) ** 2
-            elif levels and values.ndim > 1:
-                genes[name] = rng.choice(np.linspace(-1, 1, levels + 1), values.shape)
+    def corners(self) -> list[Genes]:
+        """Instances with large gaps, which a sound learner finds easy at any size."""
+        return []
+
+    def coarsened(self, genes: Genes) -> Genes:
+        """The nearest such instance."""
         return genes
+
+    def carried(self, genes: Genes) -> list[Genes]:
+        """What may be hard here, given what was hard at another size. The likeliest come first."""
+        return [genes]
+
+    def random(self, rng: np.random.Generator) -> Genes:
+        """An instance from nothing."""
+        return {name: rng.uniform(-1, 1, shape) for name, shape in self.shapes.items()}
+
+    def child(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        """An instance with a few genes moved."""
+        genes, names = dict(genes), list(self.shapes)
+        for _ in range(rng.geometric(0.4)):
+            name = names[rng.integers(len(names))]
+            genes[name] = moved(genes[name], rng)
+        return genes
+
+    def polished(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        """A child for the last generations."""
+        return self.child(genes, rng)
 
     def filled(self, **genes: Any) -> Genes:
         """These genes broadcast to their shapes, and 0 for the rest."""
@@ -46,51 +80,21 @@ class Space:
             for name, shape in self.shapes.items()
         }
 
-    def embedded(self, genes: Genes) -> Genes:
-        """Genes from other sizes, cut or padded with copies to fit."""
 
-        def fitted(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-            rows = (np.arange(new) % old for new, old in zip(shape, values.shape, strict=True))
-            return values[np.ix_(*rows)]
-
-        return {name: fitted(np.asarray(genes[name]), shape) for name, shape in self.shapes.items()}
-
-
-def scale(gene: Any) -> Any:
-    """From 2⁻¹² to 1. A good learner's worst scale is near 1/√T, and a bad one's near 1."""
-    return 2.0 ** (_OCTAVES * (gene - 1))
-
-
-def scale_gene(value: Any) -> Any:
-    """The inverse of `scale`."""
-    return np.clip(1 + np.log2(np.maximum(value, 1e-9)) / _OCTAVES, -1, 1)
+def moved(gene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A gene with one part moved: an entry, a row or slab along any axes, or all of it."""
+    part = tuple(slice(None) if rng.random() < 0.4 else rng.integers(size) for size in gene.shape)
+    changed, move = np.array(gene, float), rng.random()
+    if move < 0.55:
+        changed[part] += rng.standard_normal(gene[part].shape) * (0.05, 0.2, 0.7)[rng.integers(3)]
+    elif move < 0.85:  # Hard instances lie in corners.
+        changed[part] = rng.integers(-1, 2)
+    else:  # And they have exact ties.
+        changed[part] = gene[other_part(part, gene.shape, rng)]
+    return np.clip(changed, -1, 1)
 
 
-def rescaled(genes: Genes, factor: float) -> Genes:
-    """The same pattern with all its gaps multiplied."""
-    return (
-        genes | {"scale": scale_gene(scale(genes["scale"]) * factor)} if "scale" in genes else genes
-    )
-
-
-def index(gene: Any, count: int) -> np.ndarray:
-    """A whole number below `count`."""
-    return np.minimum(((np.asarray(gene) + 1) / 2 * count).astype(int), count - 1)
-
-
-def index_gene(value: Any, count: int) -> Any:
-    """The inverse of `index`."""
-    return (2 * value + 1) / count - 1
-
-
-def shares(genes: np.ndarray) -> np.ndarray:
-    """Weights along the last axis that add up to about 1. A gene of −1 gives none."""
-    weights = (genes + 1) ** 3 + 1e-9
-    weights = weights / weights.sum(-1, keepdims=True)
-    return weights.round(max(3, len(str(weights.shape[-1])) + 1))
-
-
-def cut(values: Any, unit: float = 1.0) -> np.ndarray:
-    """Rounded towards 0, which keeps any norm, to a few digits of `unit`, to be read in a file."""
-    power = 10.0 ** (2 - np.floor(np.log10(min(unit, 0.5))))
-    return np.trunc(np.round(np.asarray(values) * power, 6)) / power + 0.0
+def other_part(part: tuple[Any, ...], shape: tuple[int, ...], rng: np.random.Generator) -> Any:
+    """An index that selects as much as `part` does, somewhere else."""
+    pairs = zip(part, shape, strict=True)
+    return tuple(each if isinstance(each, slice) else rng.integers(size) for each, size in pairs)

@@ -185,7 +185,7 @@ _RESERVED = {  # The other variables of a run, and of a sweep's results.
     *(f"{notion}_regret" for notion in regret.NOTIONS),
     *("regret", "bound", "loss", "optimal_total_loss", "oracle_error", "failed_at", "batch_width"),
     *("point", "seed", "checkpoint", "round", "learner", "horizon", "num_actions"),
-    *("regret_kind", "theorem", "settings", "engine"),
+    *("regret_kind", "theorem", "settings", "engine", "shortfalls"),
 }
 
 

@@ -19,6 +19,7 @@ from cbjax.core.terminal import progress_bar
 from cbjax.report import OutputFolder
 from cbjax.report.files import file_names
 from cbjax.simulator.grid import Devices, Tile
+from cbjax.simulator.remote import connected
 from cbjax.sweep import local, results, tiles
 from cbjax.sweep.cluster import Cluster
 from cbjax.sweep.comparison import Comparison
@@ -102,9 +103,8 @@ def open_job(
     """Check everything that can be checked before any work, writing nothing."""
     names = _file_names(sweep, comparison is not None) if outputs else []
     folder = OutputFolder(out, "sweep", [results.FILE, *names])
-    with (
-        contextlib.closing(Cluster(scheduler)) if scheduler else contextlib.nullcontext() as cluster
-    ):
+    with connected(scheduler) as client:
+        cluster = None if client is None else Cluster(client)
         devices = cluster.devices() if cluster else Devices.local()
         if is_sharded:  # Shards must agree on the tiles, whatever cores each has.
             devices = devices._replace(cores=1)
@@ -112,7 +112,7 @@ def open_job(
         if sweep.table.get("tune", False) is not False:
             choice = Tuning(sweep, devices)
         elif any(claim.get("search") for claim in sweep.claims):
-            choice = Searches(sweep)
+            choice = Searches(sweep, client)
         plan = make_plan(choice.outline() if choice else sweep, devices)
         yield Job(plan, choice, comparison, _claims(plan), folder, cluster, progress)
 

@@ -5,18 +5,12 @@ bandwidth. Proposal i multiplies number j by spread_j^(2u − 1), with u = (½ +
 covers the box evenly at any budget, and every learner gets the same points of it.
 """
 
-import functools
-from typing import Any
-
-import jax
 import numpy as np
 
 from cbjax.core import Component, Learner
 from cbjax.core.fields import settings_of
-from cbjax.learners.pairing import Wrapper, innermost
 from cbjax.rules import EpsilonGreedy, Greedy
-from cbjax.simulator.program import numerics
-from cbjax.simulator.trial import Trial
+from cbjax.settings.numbers import resolver, with_number
 from cbjax.sweep.spec import Point
 
 # The first of each table that a learner has, with its spread. Under 1, more means less exploration.
@@ -40,17 +34,16 @@ class Proposals:
 
     def __init__(self, budget: int) -> None:
         self._budget, self._made = budget, {}
-        self._resolved = jax.jit(functools.partial(_resolved))  # A plug-in may have changed.
+        self._resolved = resolver()
 
     def __call__(self, point: Point) -> list[tuple[dict[str, float], Learner]]:
         """Each with its changes by dotted path. The first is the point's own learner."""
-        with numerics("float32"):
-            bound, numbers = self._resolved(point.env, point.learner, np.float32(point.horizon))
+        bound, numbers = self._resolved(point.learner, point.env, point.horizon)
         found = []
-        for changes in _changes(bound, jax.tree.map(float, numbers), self._budget):
+        for changes in _changes(bound, numbers, self._budget):
             learner = point.learner
             for path, value in changes.items():
-                learner = _with(learner, bound, path, value)
+                learner = with_number(learner, bound, path, value)
             key = id(point.learner), *changes.items()
             found.append((changes, self._made.setdefault(key, learner)))
         return found
@@ -77,25 +70,9 @@ def _changes(bound: Learner, numbers: dict[str, float], budget: int) -> list[dic
     return changes
 
 
-def _with(part: Any, bound: Any, path: str, value: float) -> Any:
-    """As `replace_at`, but an oracle that `bind` would choose is written out first."""
-    if isinstance(part, Wrapper):
-        return part.replace(learner=_with(part.learner, bound, path, value))
-    name, _, rest = path.partition(".")
-    if not rest:
-        return part.replace(**{name: value})
-    inner = getattr(part, name) or type(getattr(bound, name))()
-    return part.replace(**{name: _with(inner, getattr(bound, name), rest, value)})
-
-
 def _within(bound: Component, path: str, value: float) -> float:
     *parents, name = path.split(".")
     for parent in parents:
         bound = getattr(bound, parent)
     limits = settings_of(type(bound))[name].range
     return float(np.clip(value, limits.low or 0, np.inf if limits.high is None else limits.high))
-
-
-def _resolved(env: Any, learner: Learner, horizon: Any) -> Any:
-    trial = Trial.prepare(env, learner, horizon, np.uint32(0), ())
-    return innermost(trial.learner), trial.resolved()

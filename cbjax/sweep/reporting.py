@@ -25,10 +25,12 @@ _CLAIM = "Means with 95% intervals, and their fit. Below is the slope from each 
 _TABLES = {
     "claims": (
         "Every claim",
-        "The slope of ln y on ln x, with a 95% bootstrap interval over seeds. It matches within "
-        f"{ALLOWANCE} of the exponent, if its interval is within {2 * ALLOWANCE}. It grows faster "
-        f"or slower if its whole interval is more than {ALLOWANCE} away. A claim of at most or at "
-        "least forbids one side only, and holds otherwise.",
+        "The slope of ln y on ln x in the upper half of its range, with a 95% bootstrap interval "
+        f"over seeds and searches. It matches within {ALLOWANCE} of the exponent, if its interval "
+        f"is within {2 * ALLOWANCE}. It grows faster or slower if its whole interval is more than "
+        f"{ALLOWANCE} away. A claim of at most or at least forbids one side only, and holds "
+        "otherwise. A steep slope has not settled, as long as the learner meets a bound of the "
+        "claimed rate.",
     ),
     "summary": (
         "Every point",

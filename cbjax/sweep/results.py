@@ -88,6 +88,8 @@ def assemble(plan: Plan, store: Store) -> xarray.Dataset:
         "engine": np.array([grid.program.engine for grid in plan.grid_of]),
         "settings": np.array([json.dumps(settings) for settings in plan.settings], object),
     }
+    if any(point.shortfalls for point in sweep.points):
+        columns["shortfalls"] = np.array([json.dumps(x.shortfalls) for x in sweep.points], object)
     labels: dict[str, Any] = {name: ("point", values) for name, values in columns.items()}
     labels["seed"] = np.arange(sweep.seeds)
     labels["round"] = axes[::2], np.stack([grid.rounds for grid in plan.grid_of])

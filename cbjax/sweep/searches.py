@@ -4,35 +4,87 @@ Those points are then played like any others, on seeds that the search never use
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from cbjax.analysis.claims import SEARCH, Claim, read_claims, search_label
+from cbjax.analysis.claims import SEARCH, Claim, listed, read_claims, search_label
 from cbjax.analysis.points import flattened
 from cbjax.core import Discrete, Environment
 from cbjax.core.store import Store
 from cbjax.core.terminal import progress_bar
 from cbjax.report.files import file_names
-from cbjax.search.arena import Arena
-from cbjax.search.hunt import DEFAULT_BUDGET, Hunt, Rung
-from cbjax.search.hunts import checked_budget, family_hunts, problem_of, run_hunts
+from cbjax.search.aims import Aim
+from cbjax.search.arena import Arena, Work, together
+from cbjax.search.families import family_hunts, problem_of
+from cbjax.search.hunt import DEFAULT_BUDGET, Hunt, Rung, checked_budget, hardest_of
+from cbjax.search.minimax import minimax
+from cbjax.search.playing import Court
 from cbjax.search.settings import Settings
 from cbjax.search.sizes import Sizes
+from cbjax.search.tasks import fresh_seeds
 from cbjax.settings.plug_ins import blaming
 from cbjax.settings.writing import sweep_file
 from cbjax.sweep.spec import Chosen, Point, Sweep
+
+_CHOOSING_SEEDS = 32
+
+
+class _Ladder(NamedTuple):
+    """One claim's points for some settings of its learner, (setting, size), and their hunts."""
+
+    claim: Claim
+    points: list[list[Point]]
+    hunts: list[Hunt]
+    """Of the first setting. Several settings are those of `best_over`, which share instances."""
+
+    @property
+    def rounds(self) -> int:
+        turns = 5 if self.points[1:] else 1
+        return turns * sum(hunt.planned_rounds() for hunt in self.hunts)
+
+    def search(self) -> Work[list[list[Point]]]:
+        """The points, each with the hardest instance that was found for it."""
+        if len(self.points) == 1:
+            rows = yield from together([hunt.run() for hunt in self.hunts])
+            founds = [hardest_of(rivals) for rivals in zip(*rows, strict=True)]
+            pairs = zip(self.points[0], founds, strict=True)
+            return [[_found(point, found.env, found.shortfalls) for point, found in pairs]]
+        learners = [row[0].learner for row in self.points]
+        seeds = fresh_seeds(
+            np.random.default_rng(0), max(_CHOOSING_SEEDS, 4 * self.hunts[0].aim.seeds)
+        )
+        sizes = zip(
+            *([hunt.replace(rungs=[rung]) for rung in hunt.rungs] for hunt in self.hunts),
+            strict=True,
+        )
+        contests = yield from together(
+            [minimax(learners, len(learners) // 2, own, seeds) for own in sizes]
+        )
+        statistic = self.hunts[0].aim.statistic
+        return [
+            [
+                _found(point, each.envs[statistic(each.scores[setting]).argmax()], each.shortfalls)
+                for point, each in zip(row, contests, strict=True)
+            ]
+            for setting, row in enumerate(self.points)
+        ]
+
+
+def _found(point: Point, env: Environment, shortfalls: np.ndarray) -> Point:
+    return dataclasses.replace(point, env=env, shortfalls=tuple(shortfalls.round(4).tolist()))
 
 
 class Searches:
     """A sweep's searches, checked but not yet run."""
 
-    def __init__(self, sweep: Sweep) -> None:
-        self._sweep, self._arena = sweep, Arena(sweep.options.dtype, sweep.options.engine)
-        self._ladders: list[tuple[Claim, list[Point], list[Hunt]]] = []
+    def __init__(self, sweep: Sweep, client: Any = None) -> None:
+        self._sweep, self._ladders = sweep, []
+        self._arena = Arena(Court(sweep.options.dtype, sweep.options.engine), client=client)
         claims, seen = read_claims(sweep.claims), set()
         for position, claim in enumerate(claims, 1):
             if claim.search and (key := (claim.learner, search_label(claim))) not in seen:
@@ -43,52 +95,58 @@ class Searches:
         gridless = {name for name, _ in seen} - {c.learner for c in claims if not c.search}
         self._grid = [point for point in sweep.points if point.name not in gridless]
 
-    def _ladders_of(self, claim: Claim) -> Iterator[tuple[Claim, list[Point], list[Hunt]]]:
-        """One for each setting of the learner."""
+    def _ladders_of(self, claim: Claim) -> Iterator[_Ladder]:
         budget = checked_budget(DEFAULT_BUDGET if claim.budget is None else claim.budget)
-        options: dict[str, Any] = {"budget": budget, "record": claim.y}
+        options: dict[str, Any] = {"budget": budget, "aim": Aim("value", claim.y, claim.quantile)}
         own = [point for point in self._sweep.points if point.name == claim.learner]
+        ladders: dict[Any, _Ladder] = {}
         for learner in {id(point.learner): point.learner for point in own}.values():
             points = [point for point in own if point.learner is learner]
             if isinstance(family := claim.search, str):
                 merged = _merged(points, lambda point: _sizes(point, claim.search))
                 ladder = sorted(merged, key=lambda sizes: dataclasses.astuple(sizes)[::-1])
                 points = [dataclasses.replace(merged[s], source=_named(s)) for s in ladder]
-                yield claim, points, family_hunts(learner, family, ladder, self._arena, **options)
+                hunts = family_hunts(learner, family, ladder, self._arena.court, **options)
             else:
                 ranges = flattened(family)
                 points = list(_merged(points, lambda p, r=ranges: _others(p, r)).values())
                 rungs = [Rung(Settings(point.env, ranges), point.horizon) for point in points]
-                yield claim, points, [Hunt(learner, rungs, **options)]
+                hunts = [Hunt(learner, rungs, self._arena.court, **options)]
+            rivals = tuple(_others(point, listed(claim.best_over)) for point in points)
+            ladders.setdefault(rivals, _Ladder(claim, [], hunts)).points.append(points)
+        yield from ladders.values()
 
     @property
     def rounds(self) -> int:
-        """How many they play."""
-        return sum(hunt.planned_rounds() for *_, hunts in self._ladders for hunt in hunts)
+        """About how many they play."""
+        return sum(ladder.rounds for ladder in self._ladders)
 
     def outline(self) -> Sweep:
         """The sweep with stand-ins for the instances, to check and to size it."""
-        spaces = [[rung.space for rung in hunts[0].rungs] for *_, hunts in self._ladders]
-        return self._with([[space.instance(space.filled()) for space in row] for row in spaces])
+
+        def stand_ins(row: list[Point], hunt: Hunt) -> list[Point]:
+            pairs = zip(row, hunt.rungs, strict=True)
+            return [dataclasses.replace(point, env=rung.space.example) for point, rung in pairs]
+
+        return self._with([[stand_ins(row, x.hunts[0]) for row in x.points] for x in self._ladders])
 
     def chosen(self, store: Store, progress: bool) -> Chosen:
         """The sweep with the instances found, and a file for each."""
         with progress_bar("Searching", self.rounds, progress) as advance:
             arena = dataclasses.replace(self._arena, store=store, advance=advance)
-            founds = run_hunts([hunts for *_, hunts in self._ladders], arena)
-        sweep = self._with([[found.hardest for found in row] for row in founds])
+            sweep = self._with(arena.finish(together([each.search() for each in self._ladders])))
         return Chosen(sweep, self._files(sweep, store.folder.parent), [])
 
-    def _with(self, instances: list[list[Environment]]) -> Sweep:
+    def _with(self, found: list[list[list[Point]]]) -> Sweep:
         points, paths = list(self._grid), [*self._sweep.paths, SEARCH]
-        for (claim, own, _), envs in zip(self._ladders, instances, strict=True):
-            for point, env in zip(own, envs, strict=True):
+        for (claim, _, _), rows in zip(self._ladders, found, strict=True):
+            for point in itertools.chain(*rows):
                 labels, source = point.labels | {SEARCH: search_label(claim)}, point.source
                 if not isinstance(claim.search, str):
-                    values = {path: _at(env, path) for path in flattened(claim.search)}
+                    values = {path: _at(point.env, path) for path in flattened(claim.search)}
                     labels |= {path: value for path, value in values.items() if not np.ndim(value)}
-                    source = env
-                points.append(dataclasses.replace(point, labels=labels, source=source, env=env))
+                    source = point.env
+                points.append(dataclasses.replace(point, labels=labels, source=source))
                 paths += labels
         used = [path for path in dict.fromkeys(paths) if any(path in p.labels for p in points)]
         return dataclasses.replace(self._sweep, points=points, paths=used)
@@ -123,7 +181,7 @@ def _merged(points: list[Point], key: Callable[[Point], Any]) -> dict[Any, Point
     return merged
 
 
-def _others(point: Point, ranges: dict[str, Any]) -> Any:
+def _others(point: Point, ranges: Collection[str]) -> Any:
     return tuple(label for label in point.labels.items() if label[0] not in ranges)
 
 

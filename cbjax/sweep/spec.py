@@ -51,6 +51,8 @@ class Point:
     learner: Learner
     """Wrapped, if its feedback is late."""
     horizon: int
+    shortfalls: tuple[float, ...] = ()
+    """If searches found it: the logarithm of each one's result over the best."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,9 +6,10 @@ import jax
 import numpy as np
 
 from cbjax.core import Discrete, Environment, InputError, Learner
-from cbjax.search.arena import Arena
+from cbjax.search.arena import Arena, playing
+from cbjax.search.families import family_hunts, has_bound, problem_of
 from cbjax.search.hunt import Hunt
-from cbjax.search.hunts import family_hunts, has_bound, problem_of, run_hunts
+from cbjax.search.playing import Court
 from cbjax.search.sizes import Sizes
 from cbjax.testing.contract import TOLERANCE, require
 
@@ -21,7 +22,7 @@ def search_for_violation(learner: Learner, env: Environment, any_family: bool, d
 
     Returns whether there was: a family that the learner can play, and has a bound on.
     """
-    problem, arena = jax.eval_shape(problem_of, env), Arena(dtype)
+    problem, arena = jax.eval_shape(problem_of, env), Arena(Court(dtype))
     own = "tables" if isinstance(problem.context, Discrete) else "linear"
     own = "adversary" if problem.regret_kind == "policy" else own
     sizes = {"num_actions": problem.num_actions}
@@ -31,7 +32,7 @@ def search_for_violation(learner: Learner, env: Environment, any_family: bool, d
     def hunt_at(family: str, horizon: int) -> Hunt | None:
         try:
             ladder = [Sizes(horizon=horizon, **sizes)]
-            [hunt] = family_hunts(learner, family, ladder, arena, budget=_BUDGET)
+            [hunt] = family_hunts(learner, family, ladder, arena.court, budget=_BUDGET, searches=1)
             return hunt if has_bound(learner, hunt.rungs[0].space) else None
         except InputError:  # It refuses the family.
             return None
@@ -74,14 +75,14 @@ def _shares_of_the_horizon(hunt: Hunt) -> np.ndarray:
         return (np.nan if bound is None else bound.value) / horizon
 
     every = jax.jit(jax.vmap(share, (None, 0)))
-    return np.asarray(every(space.instance(space.filled()), np.array(_HORIZONS, float)))
+    return np.asarray(every(space.example, np.array(_HORIZONS, float)))
 
 
 def _require_bound(hunt: Hunt, family: str, arena: Arena) -> None:
-    [[found]], horizon = run_hunts([[hunt]], arena), hunt.rungs[0].horizon
-    played = arena.play(hunt.learner, [found.hardest], horizon, np.arange(_SEEDS))
+    [found], horizon = arena.finish(hunt.run()), hunt.rungs[0].horizon
+    played = arena.finish(playing(hunt.learner, [found.env], horizon, np.arange(_SEEDS)))
     where = f"on an instance that a search of {family} found; `cbjax audit` shows more"
-    require(not (hunt.failures or played.failed_at.any()), f"its trials fail {where}")
+    require(not (found.failures or played.failed_at.any()), f"its trials fail {where}")
     regret, bound = played.values[0, :, -1], played.bounds[0, :, -1].mean()
     require(
         not regret.mean() - bound > 4 * regret.std(ddof=1) / np.sqrt(_SEEDS) + TOLERANCE,

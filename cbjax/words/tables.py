@@ -12,12 +12,15 @@ from cbjax.words.names import Labels, heading, is_learners, settings_text, short
 from cbjax.words.tex import escaped
 
 _CONTEXT = "horizon", "num_actions", "env", "search", "seeds", "regret_kind", "theorem"
-_CONTEXT += "x", "y", "rate", "quantile"
+_CONTEXT += "x", "y", "rate", "quantile", "checked"
 _FLAGS = "failed", "bound_violated"
 _UNSHOWN = ["label", "direction", "ratio_to_bound", "joint_with", "warnings", "refuted", "scope"]
+_UNSHOWN += ["best", "coefficients"]
 _HEADINGS = {"bound": "bound", "exponent": "claimed", "x": "slope in", "y": "slope of"}
 _HEADINGS |= {"ratio": "share of bound", "regret_kind": "kind of regret"}
+_HEADINGS |= {"ratio_to_formula": "over formula"}
 _PHRASES = {"x": "slope in {}", "y": "slope of {}", "regret_kind": "{} regret"}
+_PHRASES |= {"checked": "{} is checked"}
 _SIGNS = {"at most": "≤ ", "at least": "≥ "}
 
 

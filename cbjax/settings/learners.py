@@ -1,26 +1,14 @@
-"""Which learners are audited, and which families are within their settings."""
+"""The learners that a command is given: a kind, a class, a file or a dict."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from cbjax.core import InputError, Learner
-from cbjax.search.families import FAMILIES, spaces
-from cbjax.search.hunts import has_bound
-from cbjax.search.sizes import Sizes
 from cbjax.settings.files import imports_folder, read_table
 from cbjax.settings.kinds import Builder
 
 Learners = Learner | str | Path | Mapping[str, Any]
-Setting = Literal["inside", "outside", "unknown"]
-
-_EXACT = ("tables", "linear")
-_SETTINGS = {  # Of the kinds that record no bound in some part of their setting.
-    **dict.fromkeys(("squarecb", "corral", "supervised"), (*_EXACT, "misspecified")),
-    **dict.fromkeys(("fastcb", "adacb", "falcon", "falcon_plus"), _EXACT),
-    **dict.fromkeys(("linucb", "thompson", "regcb"), _EXACT),
-    **dict.fromkeys(("epsilon_greedy", "explore_first", "iltcb", "cover"), ("tables",)),
-}
 
 
 def read_learners(source: Learners) -> tuple[dict[str, Learner], Mapping[str, Any]]:
@@ -52,14 +40,3 @@ def read_learners(source: Learners) -> tuple[dict[str, Learner], Mapping[str, An
         where = "learner" if node is source else f"learners.{name}"
         learners[str(name)] = builder.build(Learner, node, where)
     return learners, table
-
-
-def setting_of(learner: Learner, family: str, is_bounded: bool, sizes: Sizes) -> Setting:
-    """A family is inside if a bound covers it, and outside if bounds cover only others."""
-    if is_bounded:
-        return "inside"
-    if (families := _SETTINGS.get(getattr(learner, "kind", ""))) is not None:
-        return "inside" if family in families else "outside"
-    every = [space for other in FAMILIES for space in spaces(other, Sizes(horizon=sizes.horizon))]
-    every += filter(None, [space.without_contexts() for space in every])
-    return "outside" if any(has_bound(learner, space) for space in every) else "unknown"

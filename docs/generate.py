@@ -25,6 +25,8 @@ PUBLIC_MODULES = (
     "cbjax.datasets",
     "cbjax.sweep",
     "cbjax.audit",
+    "cbjax.law",
+    "cbjax.dec",
     "cbjax.logs",
     "cbjax.policy",
     "cbjax.analysis",

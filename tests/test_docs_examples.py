@@ -94,7 +94,7 @@ def test_from_a_file_and_a_log_to_a_saved_policy(tmp_path):
     python(tmp_path, "-c", blocks(page)[0][1])
     shell = as_modules("".join(text for kind, text in blocks(page) if kind == "sh"))
     file, log = (python(tmp_path, *shlex.split(line)[1:]) for line in shell.splitlines())
-    assert "The best learner is" in file and "The best policy is offers.zip" in log
+    assert "The best learner is" in file and "The best fixed policy is offers.zip" in log
     output = python(tmp_path, "-c", script(page))
     young_member, old_stranger = re.findall(r"(?m)^\d +(\S+) +(\S+) +\S+$", output)
     assert float(young_member[1]) > 0.5 and float(old_stranger[0]) > 0.5  # Mail, and call.

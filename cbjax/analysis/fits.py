@@ -9,8 +9,6 @@ from scipy.optimize import nnls
 from cbjax.analysis.intervals import bootstrap_interval
 from cbjax.analysis.verdicts import ALLOWANCE, Direction, Verdict, verdict
 
-_FEWEST_LEVELS = 3
-
 
 class Fit(NamedTuple):
     """The slope in one x at its large end, beside the slopes of the rate and the bound there."""
@@ -39,9 +37,9 @@ def log(values: np.ndarray) -> np.ndarray:
 
 
 def large_end(log_x: np.ndarray) -> np.ndarray:
-    """The levels in the upper half of the range of ln x, and at least the top three values."""
-    values = np.unique(log_x.round(9))
-    return ~(log_x < min((values[0] + values[-1]) / 2, values[-_FEWEST_LEVELS:][0]) - 1e-6)
+    """The fewest of the top levels that span half the range of ln x."""
+    is_low = log_x <= (log_x.min() + log_x.max()) / 2 + 1e-6
+    return ~(log_x < log_x[is_low].max(initial=-np.inf) - 1e-6)
 
 
 def fit_powers(

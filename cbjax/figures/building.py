@@ -14,6 +14,7 @@ from PIL import Image
 from cbjax.core.errors import InputError, require_known
 from cbjax.figures import coverage, every_learner, examples, one_round, tuning
 from cbjax.figures.checks import read_checks
+from cbjax.figures.laws import theorems
 from cbjax.figures.page import render_page
 from cbjax.figures.runs import Runs
 from cbjax.plotting import save, style
@@ -38,6 +39,7 @@ def recipes() -> dict[str, Recipe]:
     found = {c.name: Recipe(c.title, c.draw, "", c.table, bool(c.theorem)) for c in read_checks()}
     for draw in (
         every_learner.audit,
+        every_learner.atlas,
         examples.smoothed,
         one_round.rules,
         one_round.game_value,
@@ -51,7 +53,13 @@ def recipes() -> dict[str, Recipe]:
         title, _, caption = (draw.__doc__ or "").partition(".\n")
         found[draw.__name__.replace("_", "-")] = Recipe(title, draw, " ".join(caption.split()))
     found["coverage"] = Recipe("How often a log's answer is wrong", coverage.coverage)
-    found = {"audit": found.pop("audit")._replace(table=every_learner.table)} | found
+    first = {
+        each.name: Recipe(f"The law of {each.label}", each.draw, "", each.table)
+        for each in theorems()
+    }
+    first["audit"] = found.pop("audit")._replace(table=every_learner.table)
+    first["atlas"] = found.pop("atlas")._replace(table=every_learner.atlas_table)
+    found = first | found
     return dict(sorted(found.items(), key=lambda item: not item[1].is_default))
 
 
@@ -100,12 +108,12 @@ def build(
 def page_from(out: Path, folder: str, quick: bool) -> str | None:
     """The page of theory checks, if every check has its table in `out`."""
     checks = [check for check in read_checks() if check.theorem]
-    paths = {check.name: out / f"{check.name}.csv" for check in checks}
+    paths = {each.name: out / f"{each.name}.csv" for each in (*theorems(), *checks)}
     if not all(path.is_file() for path in paths.values()):
         return None
     tables = {name: pd.read_csv(path, dtype={"jax_version": str}) for name, path in paths.items()}
     others = {name: (each.title, each.caption) for name, each in recipes().items() if each.caption}
-    return render_page(checks, tables, others, folder, quick)
+    return render_page(theorems(), checks, tables, others, folder, quick)
 
 
 def faults_of(name: str, table: pd.DataFrame) -> list[str]:

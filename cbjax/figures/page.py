@@ -8,17 +8,25 @@ from typing import Any
 import pandas as pd
 
 from cbjax.figures.checks import Check
+from cbjax.figures.laws import Theorem
+from cbjax.words.amounts import number
 
 _OPENING = """\
-Each theorem is stated as a [claim](claims.md), in its own direction and with its logarithms. A
-slope is that of ln y on ln x, and stands beside the slope that the theorem's rate has on the same
-points. The rates in T, K, N and d are measured on the hardest instances that [a search](audit.md)
-finds. A verdict allows 0.08 in the slope. A check can refute a theorem, and never prove it."""
+The first table has [the regret law](law.md) of each main theorem's learner, on the hardest
+instances that a search finds. Each cell has the measured exponent with its 95% interval, the
+exponent of the theorem's bound on the same points, and the verdict. The constant is the worst
+regret found as a share of the bound, so the theorem has 1. A check can refute a theorem, and never
+prove it."""
+
+_FURTHER = """\
+Each further theorem is stated as a [claim](claims.md), in its own direction and with its
+logarithms. A measured slope stands beside that of the theorem's rate on the same points."""
 
 _METHOD = """\
-Each row is a claim in a file of `sweeps/claims/`, with a 95% bootstrap interval over seeds, and
-[one rule](claims.md#the-verdict) gives its verdict. **Ratio** is the largest mean regret over its
-bound. A **control** must be refuted or violate the bound that it claims. Rows in italics are not
+Each row is a claim in a file of `sweeps/claims/`, with a 95% bootstrap interval, and
+[one rule](claims.md#the-verdict) gives its verdict, which is about growth alone. **Over rate** is
+y over the claimed formula, and **over bound** is mean regret over the learner's bound, each at its
+largest. A **control** must be refuted or violate the bound that it claims. Rows in italics are not
 drawn. Each figure's CSV file has its [warnings](claims.md#the-verdict) in full. Sizes, seeds and
 budgets, in millions of rounds, were chosen by their cost. Unless a section says otherwise, K = 4
 and N = 32, and the needle has 256 contexts and the worst of a grid of gaps Δ = 1/2, 1/4, …. A
@@ -28,12 +36,23 @@ verdict describes the sizes that were played: regret far below a loose bound can
 `results/figures` if it was stopped. `cbjax figures NAME` rebuilds one. `--list` gives the
 names, among them further checks that are built only by name. `--quick` only tests the code."""
 
-_COLUMNS = "Claim", "Rate", "Its slope", "Measured (95%)", "Verdict", "Ratio", "Seeds"
+_COLUMNS = (
+    "Claim",
+    "Rate",
+    "Its slope",
+    "Measured (95%)",
+    "Verdict",
+    "Over rate",
+    "Over bound",
+    "Seeds",
+)
 _CAUTIONS = "bends", "saturated"  # Words of the warnings that a verdict should not stand without.
-_LEADING = "audit"  # The figure that follows the main results.
+_LEADING = "audit", "atlas"  # The figures that follow the main results.
+_SIZES = {"horizon": "T", "num_actions": "K", "log(num_functions)": "ln N", "dimension": "d"}
 
 
 def render_page(
+    laws: Sequence[Theorem],
     checks: Sequence[Check],
     tables: Mapping[str, pd.DataFrame],
     others: Mapping[str, tuple[str, str]],
@@ -48,13 +67,19 @@ def render_page(
     versions = {version for check in checks for version in tables[check.name]["jax_version"]}
     parts = [
         "# Theory checks",
-        *["**Quick mode: these numbers mean nothing.**"] * quick,
+        *(["**Quick mode: these numbers mean nothing.**"] if quick else []),
         _OPENING,
         _table(
-            ["Main result", "Measured slope, and verdict"],
+            ["Learner, and its bound", *_SIZES.values(), "Constant"],
+            (_law(each, tables[each.name]) for each in laws),
+        ),
+        _FURTHER,
+        _table(
+            ["Result", "Measured slope, and verdict"],
             (_main(check, tables[check.name]) for check in checks if check.main),
         ),
-        *pictures.pop(_LEADING, []),
+        *(part for each in laws for part in _law_section(each, folder)),
+        *(part for name in _LEADING for part in pictures.pop(name, [])),
         "## Method",
         _METHOD,
         f"Measured in float32 on a CPU, with jax {' and '.join(sorted(versions))}.",
@@ -62,6 +87,29 @@ def render_page(
         *(part for picture in pictures.values() for part in picture),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _law(theorem: Theorem, table: pd.DataFrame) -> list[str]:
+    cells = {
+        row[
+            "x"
+        ]: f"{_decimal(row['slope'])} ± {max(row['slope_high'] - row['slope'], 0.01):.2f} against "
+        f"{_decimal(row['bound_slope'])}<br>{row['verdict']}"
+        for row in table.to_dict("records")
+    }
+    name = f"[{theorem.label}](#{theorem.name}){' (control)' if theorem.control else ''}"
+    low, high = (table[f"constant_{end}"].iloc[0] for end in ("low", "high"))
+    return [
+        f"{name}: {theorem.statement}",
+        *(cells.get(x, "") for x in _SIZES),
+        f"{low:.2g} to {high:.2g}",
+    ]
+
+
+def _law_section(theorem: Theorem, folder: str) -> list[str]:
+    title = f"The law of {theorem.label} on `{theorem.family}`"
+    picture = f'<img src="{folder}{theorem.name}.png" alt="{title}" width="680">'
+    return [f"## {theorem.name}", f"**{title}.**", picture]
 
 
 def _main(check: Check, table: pd.DataFrame) -> list[str]:
@@ -95,15 +143,19 @@ def _cells(row: Mapping[Any, Any], is_drawn: bool) -> list[str]:
         _name(row) if is_drawn else f"_{_name(row)}_",
         f"{row['direction']} `{rate}`",
         _decimal(row["exponent"]),
-        _decimal(row["slope"]) + f" ({low} to {high})" * bool(low),
+        f"{_decimal(row['slope'])} ({low} to {high})" if low else _decimal(row["slope"]),
         row["verdict"] + "".join(f"; {word}" for word in _CAUTIONS if word in str(row["warnings"])),
-        "" if math.isnan(row["ratio_to_bound"]) else f"{row['ratio_to_bound']:.2g}",
+        *(_ratio(row[name]) for name in ("ratio_to_formula", "ratio_to_bound")),
         str(row["seeds"]),
     ]
 
 
 def _name(row: Mapping[Any, Any]) -> str:
-    return _starless(row["label"]) + " (control)" * row["control"]
+    return _starless(f"{row['label']} (control)" if row["control"] else row["label"])
+
+
+def _ratio(value: float) -> str:
+    return "" if math.isnan(value) else number(float(f"{value:.2g}"))
 
 
 def _decimal(value: float) -> str:
@@ -111,7 +163,7 @@ def _decimal(value: float) -> str:
 
 
 def _image(name: str, title: str, folder: str) -> str:
-    height = 600 if name == _LEADING else 420
+    height = 600 if name == _LEADING[0] else 420
     return f'<img src="{folder}{name}.png" alt="{title}" height="{height}">'
 
 

@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from cbjax import audit, sweep
+from cbjax import audit, law, sweep
 from cbjax.analysis import Claim, Finding, check_claims
 from cbjax.core import Learner
+from cbjax.law import Law
 from cbjax.learners import SquareCB
 from cbjax.rules import Greedy
 from cbjax.settings.files import read_table
@@ -19,10 +20,15 @@ from cbjax.sweep import catalog
 
 _SIZES = ("env.num_actions", "env.num_functions", "env.num_contexts", "env.dimension")
 _SIZES += ("env.base.num_actions",)
-_AUDIT_BUDGET = 4
+_AUDIT: dict[str, Any] = {"budget": 4, "seeds": 16}
 _QUICK_HORIZON = 256
 _QUICK_BUDGET = 0.001
-_QUICK_AUDIT = {"families": "adversary", "horizon": [16, 32], "seeds": 2, "budget": _QUICK_BUDGET}
+_QUICK_AUDIT: dict[str, Any] = {
+    "families": "adversary",
+    "horizon": [16, 32],
+    "seeds": 2,
+    "budget": _QUICK_BUDGET,
+}
 
 
 class Runs:
@@ -33,6 +39,7 @@ class Runs:
         self._folder = folder / "quick" if quick else folder
         self._results: dict[str, xr.Dataset] = {}
         self._audit: pd.DataFrame | None = None
+        self._laws: dict[str, Law] = {}
 
     def results(self, name: str) -> xr.Dataset:
         """A sweep's results. Whatever is not stored yet is played first."""
@@ -41,8 +48,7 @@ class Runs:
             self._results[name] = sweep.run(
                 shrunk(table) if self.quick else table,
                 self._folder / name,
-                progress=sys.stderr.isatty(),
-                outputs=False,
+                **self._options,
             )
         return self._results[name]
 
@@ -57,16 +63,25 @@ class Runs:
         if self._audit is None:
             learners = {kind: cls() for kind, cls in kinds_of(Learner).items()}
             learners["squarecb, greedy"] = SquareCB(rule=Greedy())
-            options: dict[str, Any] = _QUICK_AUDIT if self.quick else {"budget": _AUDIT_BUDGET}
-            chosen = {"exp3": learners["exp3"]} if self.quick else dict(sorted(learners.items()))
+            chosen = {"exp4": learners["exp4"]} if self.quick else dict(sorted(learners.items()))
+            options = _QUICK_AUDIT if self.quick else _AUDIT
             self._audit = audit.run(
-                chosen,
-                self._folder / "audit",
-                progress=sys.stderr.isatty(),
-                outputs=False,
-                **options,
+                chosen, self._folder / "audit", **self._options, **options
             ).table
         return self._audit
+
+    def law(self, name: str, learner: Learner, family: str) -> Law:
+        """At the default effort."""
+        if name not in self._laws:
+            options: dict[str, Any] = {"budget": _QUICK_BUDGET, "seeds": 2} if self.quick else {}
+            self._laws[name] = law.run(
+                {name: learner}, self._folder / "laws", families=family, **self._options, **options
+            )
+        return self._laws[name]
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {"progress": sys.stderr.isatty(), "outputs": False}
 
     @property
     def with_failures(self) -> list[str]:

@@ -25,7 +25,7 @@ JOINT = "joint"
 _LADDERS: dict[str, tuple[dict[str, int], tuple[float, ...]]] = {  # The other sizes, and its own.
     "horizon": ({}, tuple(4**power for power in range(5, 11))),
     "num_actions": ({"horizon": 2**14, "num_functions": 64}, (2, 4, 8, 16, 32, 64)),
-    "num_functions": ({"horizon": 2**12}, (2, 4, 16, 64, 256, 1024, 4096)),
+    "num_functions": ({"horizon": 2**12}, (4, 16, 64, 256, 1024, 4096)),
     "dimension": ({"horizon": 2**14}, (2, 4, 8, 16, 32, 64)),
     "epsilon": ({"horizon": 2**16}, tuple(2.0**-power for power in range(8, 2, -1))),
 }

@@ -12,12 +12,13 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from cbjax import remote
 from cbjax.core import Environment, InputError, Learner
 from cbjax.core.store import Store
 from cbjax.search.playing import Court, Played
 from cbjax.search.tasks import Arrays, Task, Trials
 from cbjax.settings.naming import versions
-from cbjax.simulator import remote, workers
+from cbjax.simulator import workers
 
 Result = TypeVar("Result")
 Work: TypeAlias = Generator[list[Task], list[Arrays], Result]

@@ -59,8 +59,9 @@ class Found(NamedTuple):
     leaders: list[Environment]
     """The winner, and then the runner-up."""
     value: float
-    error: float
-    """The standard error of that score."""
+    noise: float
+    """One trial's standard deviation, over that score."""
+    seeds: int
     share: float
     """Of its bound; NaN if it has none."""
     race: np.ndarray
@@ -199,9 +200,9 @@ class Hunt:
         last = found[-2:]
         if self.aim.kind == "tail" or not last or min(each.value for each in last) <= 0:
             return False
-        growth = max(last[-1].value / last[0].value, 1)
-        noise = np.sqrt(sum((each.error / each.value) ** 2 for each in last))
-        return winner.value + 2 * winner.error < (_BEHIND - 2 * noise) * growth * last[-1].value
+        foretold = last[-1].value * max(last[-1].value / last[0].value, 1)
+        error = np.sqrt(sum(each.noise**2 / each.seeds for each in (*last, winner)))
+        return winner.value < (_BEHIND - 2 * error) * foretold
 
     def _ladder(self) -> list[tuple[Rung, bool]]:
         """The rungs, and before each new shape a short one that is not reported."""
@@ -263,7 +264,8 @@ class Hunt:
         heat = yield from self._heat(rung, (genes + spare)[: max(len(genes), _RACERS)], limit)
         shared = range(len(lines), len(heat.values))
         own = [max([search, *shared], key=heat.values.__getitem__) for search in range(len(lines))]
-        return self._found(rung, heat, int(heat.values.argmax()), heat.scores[own], lines)
+        best = int(heat.values.argmax())
+        return self._found(rung, heat, best, heat.scores[own], lines, _noise(heat.scores[[best]]))
 
     def _carry(
         self, rung: Rung, lines: list[Line], corners: list[Genes], limit: float, last: list[Found]
@@ -275,9 +277,10 @@ class Hunt:
         rivals += itertools.islice(rung.space.known(np.random.default_rng(0)), 1)
         genes = [*rung.space.carried(lines[first].best[0])[:_VARIANTS], *corners[:2], *rivals]
         heat = yield from self._heat(rung, genes, limit)
-        # With so few seeds, an instance's own spread may be small by chance.
-        mean, errors, _ = mean_error(heat.scores - heat.scores[0])
-        error = np.maximum(errors, np.sqrt(np.mean(errors[1:_VARIANTS] ** 2)) if genes[1:] else 0)
+        # A few seeds of a skewed regret mostly miss its tail, and so understate its noise.
+        noise = last[0].noise if last else _noise(heat.scores[:_VARIANTS])
+        mean, errors, seeds = mean_error(heat.scores - heat.scores[0])
+        error = np.maximum(errors, noise * np.abs(heat.values[:_VARIANTS]).max() / np.sqrt(seeds))
         is_harder = (mean > _CLEARLY * error) | heat.played.failed_at.any(1)
         is_harder[_VARIANTS:] |= heat.shares[_VARIANTS:] > max(1, _OVER * heat.shares[0])
         best = int(np.where(is_harder, heat.values, heat.values[0]).argmax())
@@ -287,7 +290,7 @@ class Hunt:
             )
             lines = [carried if line is lines[first] else line for line in lines]
         race = last[0].race if last else np.repeat(heat.scores[[best]], len(lines), 0)
-        return self._found(rung, heat, best, race, lines)
+        return self._found(rung, heat, best, race, lines, noise)
 
     def _heat(self, rung: Rung, genes: list[Genes], limit: float) -> Work[_Heat]:
         """These instances and the guests, on the same new seeds."""
@@ -305,15 +308,15 @@ class Hunt:
         return _Heat([*envs, *rung.guests], played, scores, self.aim.statistic(scores), shares)
 
     def _found(
-        self, rung: Rung, heat: _Heat, best: int, race: np.ndarray, lines: list[Line]
+        self, rung: Rung, heat: _Heat, best: int, race: np.ndarray, lines: list[Line], noise: float
     ) -> Found:
         bounds = heat.played.bounds[..., -1]
         second = [place for place in np.argsort(-heat.values, kind="stable") if place != best][:1]
         return Found(
             leaders=[heat.envs[place] for place in (best, *second)],
             value=float(heat.values[best]),
-            # With few seeds, its own spread may be small by chance, so the leaders share theirs.
-            error=float(np.sqrt(np.mean(mean_error(heat.scores[[best, *second]])[1] ** 2))),
+            noise=noise,
+            seeds=heat.scores.shape[1],
             share=float(heat.shares[best]),
             race=race,
             lines=lines,
@@ -321,6 +324,10 @@ class Hunt:
             bounds_differ=bool(np.fmax.reduce(bounds, None) > 1.01 * np.fmin.reduce(bounds, None)),
             weight=self.weight(rung),
         )
+
+
+def _noise(scores: np.ndarray) -> float:
+    return float(np.sqrt(scores.var(1, ddof=1).mean()) / (np.abs(scores.mean(1)).mean() + 1e-12))
 
 
 def hardest_of(rivals: Sequence[Found]) -> Found:

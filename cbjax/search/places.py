@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from cbjax.core.store import Store
 from cbjax.core.terminal import progress_bar
+from cbjax.remote import connected
 from cbjax.report import OutputFolder
 from cbjax.search.arena import Arena, Work
 from cbjax.search.playing import Court
-from cbjax.simulator.remote import connected
 
 Result = TypeVar("Result")
 

@@ -21,6 +21,7 @@ _NOT_THE_USERS = (
 def import_name(target: str, folder: Path) -> Any:
     """`module:name`, looked for in this folder first."""
     module_name, _, name = target.partition(":")
+    folder = folder.absolute()  # Python remembers what "." was when it first looked there.
     sys.path.insert(0, str(folder))
     try:
         module = importlib.import_module(module_name)

@@ -8,11 +8,11 @@ from typing import Any
 import jax
 
 from cbjax.core.store import Store
+from cbjax.remote import as_they_end, on_a_device, other_code, unpickled, worker_slots
 from cbjax.settings.naming import versions
 from cbjax.simulator.grid import Devices, Grid, Tile
 from cbjax.simulator.playing import play_batch
 from cbjax.simulator.program import Program
-from cbjax.simulator.remote import as_they_end, on_a_device, other_code, unpickled, worker_slots
 from cbjax.sweep.plan import Plan
 from cbjax.sweep.tiles import Piece
 

@@ -16,10 +16,10 @@ from cbjax.analysis.points import setting_table
 from cbjax.core import InputError
 from cbjax.core.store import Store
 from cbjax.core.terminal import progress_bar
+from cbjax.remote import connected
 from cbjax.report import OutputFolder
 from cbjax.report.files import file_names
 from cbjax.simulator.grid import Devices, Tile
-from cbjax.simulator.remote import connected
 from cbjax.sweep import local, results, tiles
 from cbjax.sweep.cluster import Cluster
 from cbjax.sweep.comparison import Comparison

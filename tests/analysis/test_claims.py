@@ -70,7 +70,9 @@ def test_the_envelope_shows_the_rate_that_fixed_instances_hide():
     assert (worst.verdict, worst.warnings) == ("matches", ())
     assert worst.curve["local_slope"][1:].tolist() == pytest.approx([0.5] * 3)
     assert check(results, where={"env.gap": 0.5})[0].verdict == "grows slower"
-    assert check(results, where={"env": {"gap": 0.001953}})[0].verdict == "grows faster"
+    assert check(results, where={"env": {"gap": 0.001953}})[0].verdict == "not settled"
+    unbounded = synthetic(needle, HORIZONS | GAPS)
+    assert check(unbounded, where={"env.gap": 0.001953})[0].verdict == "grows faster"
 
 
 def test_a_tuning_is_chosen_without_knowing_the_instance():
@@ -88,7 +90,7 @@ def test_the_bootstrap_redoes_the_worst_case():
     """The worst instance is free of noise, so all the width comes from its close, noisy rival."""
 
     def regret(point, seeds):
-        noisy = point["env.gap"] == 2 and point["horizon"] == 2**8
+        noisy = point["env.gap"] == 2 and point["horizon"] == 2**10
         return point["horizon"] ** 0.5 * (1 if point["env.gap"] == 1 else 0.99 + noisy * wobble)
 
     wobble = np.resize([-0.5, 0.5], 16)
@@ -137,8 +139,8 @@ def test_warnings_for_edges_and_saturation():
 @pytest.mark.parametrize(
     ("regret", "seeds", "warning"),
     [
-        (lambda p, n: p["horizon"] - 256, 4, "no slope"),
-        (lambda p, n: np.nan if p["horizon"] == 256 else 1.0, 4, "no slope"),
+        (lambda p, n: p["horizon"] - 1024, 4, "no slope"),
+        (lambda p, n: np.nan if p["horizon"] == 1024 else 1.0, 4, "no slope"),
         (lambda p, n: p["horizon"] ** 0.5, 1, "no interval"),
         (lambda p, n: [-1, 1.1, -1, 1], 4, "no interval"),
     ],

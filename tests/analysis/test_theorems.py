@@ -13,6 +13,7 @@ from cbjax.analysis import Claim, bound_ratios, check_claims, claims_table, verd
 from cbjax.analysis.intervals import resampled
 from cbjax.analysis.rates import read_rate
 from cbjax.analysis.violations import FALSE_ALARMS, violated
+from cbjax.report.verdicts import verdicts
 
 HORIZONS = {"horizon": [2**10, 2**12, 2**14, 2**16]}
 WOBBLE = np.linspace(0.98, 1.02, 16)
@@ -105,9 +106,11 @@ def test_a_logarithm_may_use_a_size_that_is_not_swept():
     assert (finding.verdict, finding.scope) == ("matches", "the needle family only")
 
 
-@pytest.mark.parametrize("claim", [{"rate": "a + b·ln T"}, {"x": "log(horizon)", "exponent": 1}])
-def test_a_logarithm_with_a_constant_term(claim):
-    """The first regrets are UCB1's at a gap of 0.4."""
+def test_a_logarithm_with_a_constant_term():
+    """The first regrets are UCB1's at a gap of 0.4. Only a claim that asks has a constant."""
+    plain = check(through(20.5, 29.5, 39.0, 49.6), x="log(horizon)", exponent=1)
+    assert plain[0].verdict == "grows faster"
+    claim = {"rate": "a + b·ln T"}
     assert check(through(20.5, 29.5, 39.0, 49.6), **claim)[0].verdict == "matches"
     assert check(through(20, 40, 80, 160), **claim)[0].verdict == "grows faster"
     assert check(through(520, 540, 580, 660), **claim)[0].verdict == "grows faster"
@@ -117,8 +120,8 @@ def test_a_logarithm_with_a_constant_term(claim):
 @pytest.mark.parametrize(
     ("local", "about", "at_most"),
     [
-        ((0.67, 0.35), "inconclusive", "holds"),
-        ((0.35, 0.67), "inconclusive", "inconclusive"),
+        ((0.67, 0.35), "grows slower", "holds"),
+        ((0.35, 0.67), "grows faster", "grows faster"),
         ((0.66, 0.46), "matches", "holds"),
     ],
 )
@@ -127,7 +130,9 @@ def test_a_bent_curve_is_named(local, about, at_most):
     for direction, expected in ("about", about), ("at most", at_most):
         [finding] = check(results, x="horizon", exponent=0.5, direction=direction)
         assert finding.verdict == expected
-        assert finding.warnings == ("the curve bends: its slope goes from {} to {}".format(*local),)
+        assert finding.warnings == (
+            "the curve bends: its slope in horizon T goes from {} to {}".format(*local),
+        )
 
 
 def test_noise_is_seldom_taken_for_a_bend():
@@ -204,3 +209,52 @@ def test_bounds_that_are_met_exactly_are_seldom_flagged():
 def test_bad_theorems_are_refused(claim, message):
     with pytest.raises(InputError, match=message):
         check(through(1, 2, 3, 4), **claim)
+
+
+def test_a_steep_slope_is_not_settled_only_under_a_bound_of_the_claimed_rate():
+    def verdict(bound):
+        results = synthetic(
+            lambda p, n: p["horizon"] ** 0.7 / 4, {"horizon": [256, 1024, 4096]}, bound=bound
+        )
+        return check(results, rate="√T", direction="at most")[0].verdict
+
+    assert verdict(lambda p: 9 * p["horizon"] ** 0.5) == "not settled"
+    assert verdict(lambda p: p["horizon"] ** 0.5) == "grows faster"  # It is violated.
+    assert verdict(lambda p: 9 * p["horizon"] ** 0.7) == verdict(None) == "grows faster"
+
+
+def test_a_rate_checks_growth_and_a_bound_checks_the_level():
+    results = synthetic(lambda p, n: 3 * p["horizon"] ** 0.5, {"horizon": [256, 1024, 4096]})
+    [growth] = check(results, rate="0.001 √T", direction="at most")
+    assert (growth.verdict, growth.checked) == ("holds", "growth")
+    assert growth.ratio_to_formula == pytest.approx(3000)
+    assert (
+        "Only growth was checked" in (said := " ".join(verdicts([growth]))) and "3000 times" in said
+    )
+    [false], [true] = (check(results, bound=bound) for bound in ("2.9 √T", "3.1 √T"))
+    assert (false.verdict, false.refuted, false.checked) == ("violates its bound", True, "level")
+    assert (true.verdict, true.refuted) == ("holds", False)
+    assert check(results, bound="100")[0].refuted and not check(results, bound="200")[0].refuted
+    assert check(results, bound="3.1 √T", direction="at least")[0].refuted
+
+
+def test_each_term_of_a_sum_gets_its_coefficient():
+    over = {"horizon": [256, 1024, 4096], "env.epsilon": [0.01, 0.04, 0.16]}
+    results = synthetic(
+        lambda p, n: 2 * p["horizon"] ** 0.5 + p["env.epsilon"] * p["horizon"] / 2, over
+    )
+    terms = check(results, rate="√(T + 0) + εT")[0].coefficients
+    assert {each.term: each.value for each in terms} == pytest.approx({"√(T + 0)": 2, "εT": 0.5})
+
+
+def test_searches_that_differ_widen_the_interval():
+    results = synthetic(lambda p, n: p["horizon"] ** 0.5, {"horizon": [256, 1024, 4096]})
+
+    def width(*shortfalls):
+        marked = results.assign_coords(
+            shortfalls=("point", [str([0, x, 0, x]) for x in shortfalls])
+        )
+        [finding] = check(marked, rate="√T")
+        return finding.slope_high - finding.slope_low
+
+    assert width(-0.3, -0.3, -0.3) < 1e-6 and width(0, 0, -0.3) > 0.2

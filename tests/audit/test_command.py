@@ -13,7 +13,7 @@ from sweep_commands import ROOT, command
 
 from cbjax import InputError, audit, cli
 
-FLAGS = "--family tables --horizon 256 1024 --budget 1 --strict"
+FLAGS = "--family tables --horizon 256 1024 --budget 0.5 --strict"
 COLUMNS = "learner,family,x,slope,slope_low,slope_high,regret,bound,ratio_to_bound,bound_violated"
 
 
@@ -62,7 +62,7 @@ def test_the_hard_instance_reproduces_its_regret_from_any_folder(third, tmp_path
 def test_it_resumes_and_only_strictness_fails_it(third, monkeypatch):
     folder, before = third[0], (third[0] / "out/audit.csv").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr("cbjax.search.arena.play_grid", lambda *_: pytest.fail("played again"))
+        patch.setattr("cbjax.search.playing.play_batch", lambda *_: pytest.fail("played again"))
         assert run(folder, f"audited:Third --out out {FLAGS.removesuffix('--strict')}")[0] == 0
     assert (folder / "out/audit.csv").read_bytes() == before
     with pytest.raises(InputError, match="from `cbjax audit`"):
@@ -72,15 +72,58 @@ def test_it_resumes_and_only_strictness_fails_it(third, monkeypatch):
 
 
 def test_a_seed_decides_the_search_and_never_meets_the_reported_seeds(third, monkeypatch):
-    from cbjax.search import arena
+    from cbjax.search import playing
 
-    seeds, play = [], arena.play_grid
-    monkeypatch.setattr(arena, "play_grid", lambda grid, own: seeds.append(own) or play(grid, own))
+    seeds, play = [], playing.play_batch
+    monkeypatch.setattr(
+        playing, "play_batch", lambda tile, *rest: seeds.extend(tile.seeds) or play(tile, *rest)
+    )
     learner = sys.modules["audited"].Third()
-    found = [audit.search(learner, "tables", 256, budget=0.6, seed=seed) for seed in (0, 1, 0)]
-    first, other, again = (each.env.functions.tolist() for each in found)
-    assert first == again != other
-    assert [len(own) for own in seeds if own.min() < 2**24] == [64] * 3
+    drawn = []
+    for seed in 0, 1, 0:
+        audit.search(learner, "tables", 256, budget=0.2, seed=seed)
+        assert sorted(each for each in seeds if each < 2**24) == [*range(64)]
+        drawn.append({each for each in seeds if each >= 2**24})
+        seeds.clear()
+    assert drawn[0] == drawn[2] and not drawn[0] & drawn[1]
+
+
+def test_the_users_own_instance_is_played_and_can_win(tmp_path):
+    (tmp_path / "picky.py").write_text(
+        """
+import jax.numpy as jnp
+from cbjax import learners
+
+class Picky(learners.SquareCB):
+    def act(self, state, t, context, key):
+        decision = super().act(state, t, context, key)
+        is_upset = (self.oracle.functions(context) == 0.123456).any()
+        return decision._replace(probs=jnp.where(is_upset, 0.25, decision.probs))
+"""
+    )
+    functions = [[[0.123456, 1, 1, 1]] * 2] * 8
+    (tmp_path / "own.toml").write_text(f'[env]\nkind = "given_tables"\nfunctions = {functions}')
+    line = f"picky:Picky --out out {FLAGS} --budget 0.2"
+    assert run(tmp_path, line)[0] == 0
+    status, printed = run(tmp_path, f"{line} --start own.toml")
+    assert status == 1 and "violates its bound" in printed
+    assert pd.read_csv(tmp_path / "out/audit.csv")["regret"][0] == pytest.approx(
+        0.75 * 0.876544 * 1024
+    )
+    assert (pd.read_csv(tmp_path / "out/sizes.csv")["x"] == "start").sum() == 2
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_results(third):
+    import distributed
+
+    options = {"families": "tables", "horizon": [256, 1024], "budget": 0.5}
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, dashboard_address=None, protocol="tcp://", host="127.0.0.1"
+    ) as cluster:
+        away = audit.run("exp4", scheduler=cluster.scheduler_address, **options)
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) > 8
+    assert away.sizes.equals(audit.run("exp4", **options).sizes)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +139,13 @@ def test_a_seed_decides_the_search_and_never_meets_the_reported_seeds(third, mon
         ("exp4 --horizon 1024", "different values"),
         ("exp4 --num-actions 2 4", "takes one value"),
         ("exp4 --num-actions 1", "num_actions must be"),
-        ("exp4 --num-functions 60000", "a search can move"),
+        ("exp4 --num-functions 60000 --num-contexts 64", "a search can move"),
+        ("exp4 --start nowhere.toml", "is neither"),
+        ("exp4 --start empty.toml", "declares no instance"),
+        ("exp4 --family adversary --start needle.toml", "tables, which is not searched"),
+        ("exp4 --tune learning_rte", "Did you mean 'learning_rate'"),
+        ("exp4 --tune learning_rate --values -1", "learning_rate must be"),
+        ("exp4 --tune learning_rate --horizon 64 128", "takes one value"),
         ("exp4 --epsilon 2", "from 0 to 1"),
         ("exp4 --epsilon 1/√S", "a formula in T"),
         ("exp4 --budget nan", "millions of rounds"),
@@ -108,6 +157,7 @@ def test_a_seed_decides_the_search_and_never_meets_the_reported_seeds(third, mon
 def test_bad_input_is_refused_before_any_work(tmp_path, line, message):
     (tmp_path / "swept.toml").write_text('learners.a = { kind = "exp3", over = { x = [1] } }')
     (tmp_path / "empty.toml").touch()
+    (tmp_path / "needle.toml").write_text('env = { kind = "needle" }')
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/report.html").touch()
     with pytest.raises(InputError, match=message):
@@ -137,10 +187,13 @@ def test_a_file_of_learners_with_one_that_fails_and_one_outside_its_setting(tmp_
 @pytest.mark.slow
 def test_the_examples_of_the_manual(tmp_path, capsys):
     page = (ROOT / "docs/audit.md").read_text("utf-8")
-    learner, searches = re.findall(r"```python\n(.*?)```", page, re.S)
+    learner, *_, searches = re.findall(r"```python\n(.*?)```", page, re.S)
     (tmp_path / "floored.py").write_text(learner, "utf-8")
     line = re.search(r"cbjax.audit mine(:.*)", page)[1]
-    assert "violates its bound on adversary" in run(tmp_path, f"floored{line} --budget 2")[1]
+    assert (
+        "violates its bound on adversary"
+        in run(tmp_path, f"floored{line} --budget 2 --horizon 4096 16384")[1]
+    )
     assert "It goes on playing" in (tmp_path / "results/mine/report.html").read_text("utf-8")
     exec(searches, {})
     assert "GivenPhases" in capsys.readouterr().out

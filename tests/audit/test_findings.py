@@ -1,16 +1,20 @@
 """What the search finds: linear regret where there is some, and no violation of a true bound."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+import slips
 from matplotlib.figure import Figure
+from scipy.stats import binom
 from wrong_learners import NoWeights
 
+import cbjax
 from cbjax import audit, environments, learners, oracles, plotting, rules, simulate
+from cbjax.audit import climbing, request
 from cbjax.audit.behaviour import watch
 from cbjax.audit.explanation import explain
-from cbjax.audit.learners import setting_of
-from cbjax.search.hunts import ignores_contexts
-from cbjax.search.sizes import Sizes
+from cbjax.search.families import ignores_contexts, setting_of
 
 GREEDY = learners.SquareCB(rule=rules.Greedy())
 TRAP = environments.GivenTables(functions=[[[0.5, 0.1]], [[0.5, 1.0]], [[0.5, 1.0]]])
@@ -38,7 +42,7 @@ def test_the_explanation_names_the_action_that_greedy_gives_up():
 )
 def test_what_is_read_off_a_learner(learner, ignores, setting):
     assert ignores_contexts(learner, TRAP) == ignores
-    assert setting_of(learner, "adversary", False, Sizes(horizon=64)) == setting
+    assert setting_of(learner, "adversary", False) == setting
 
 
 @pytest.mark.slow
@@ -52,7 +56,7 @@ def test_what_is_read_off_a_learner(learner, ignores, setting):
 )
 def test_the_search_tells_sound_from_broken(family, sound, broken):
     found = audit.run(
-        {"sound": sound, "broken": broken}, families=family, horizon=[1024, 4096], budget=6
+        {"sound": sound, "broken": broken}, families=family, horizon=[1024, 4096], budget=1
     )
     first, second = found.table.itertuples()
     assert first.slope_low < 0.65 and not first.bound_violated and second.slope >= 0.8
@@ -66,7 +70,7 @@ def test_the_search_tells_sound_from_broken(family, sound, broken):
 def test_it_finds_at_least_the_needle_at_every_size():
     learner = learners.SquareCB(oracle=oracles.Vovk())
     found = audit.run(
-        learner, families="tables", x="num_actions", num_actions=[2, 8], horizon=1024, budget=4
+        learner, families="tables", x="num_actions", num_actions=[2, 8], horizon=1024, budget=2
     )
     for row in found.sizes.itertuples():
         needle = environments.Needle(num_actions=row.value, num_functions=8)
@@ -75,3 +79,94 @@ def test_it_finds_at_least_the_needle_at_every_size():
             needle, learner, horizon=1024, seeds=64, over=over, checkpoints=1, regrets=()
         )
         assert row.regret_high >= run.regret.mean(0).max()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slip", slips.BY_HAND, ids=lambda slip: slip.__name__)
+def test_each_slip_breaks_its_bound_on_an_instance_made_by_hand(slip):
+    env, horizon = slips.BY_HAND[slip]
+    run = simulate(env, slip(), horizon=horizon, seeds=16, checkpoints=1, regrets=())
+    assert cbjax.analysis.mean_interval(run.regret[:, -1])[1] > run.bound[0, -1]
+
+
+@pytest.mark.slow
+def test_the_climb_finds_what_only_a_large_size_shows_and_goes_on_while_the_share_rises(
+    monkeypatch,
+):
+    monkeypatch.setitem(request.RANGES, "horizon", (2**12, 2**14))
+    monkeypatch.setattr(climbing, "_SIDES", {"num_actions": [(64,)]})
+    monkeypatch.setattr(climbing, "_FURTHER", 40)
+
+    class Floored(slips.Hedge):
+        def act(self, totals, t, context, key):
+            return cbjax.Decision(
+                0.97 * super().act(totals, t, context, key).probs + 0.03 / context.num_actions
+            )
+
+    options = {"families": "tables", "budget": 2, "seeds": 16}
+    wide = audit.run(slips.FiveBitActions(), **options)
+    assert wide.sizes.query("bound_violated")["num_actions"].tolist() == [64]
+    assert wide.table["bound_violated"][0] and "at K = 64 and T = 16,384" in wide.answers[0]
+    assert not audit.run(slips.FiveBitActions(), num_actions=4, **options).table["bound_violated"][
+        0
+    ]
+    long = audit.run(Floored(), num_actions=4, **options)
+    assert long.sizes.query("bound_violated")["horizon"].min() > 2**14
+
+
+class LostBrackets(learners.Exp4IX):
+    def update(self, state, t, context, feedback):
+        estimate = feedback.loss / feedback.probs[feedback.action] + self._rate / 2
+        return state.add(jnp.where(self._advice(context) == feedback.action, estimate, 0))
+
+
+@pytest.mark.slow
+def test_a_tail_bound_is_tested_where_the_mean_is_fine():
+    both = {"right": learners.Exp4IX(), "wrong": LostBrackets()}
+    found = audit.run(both, families="adversary", horizon=[4096, 16384], budget=4)
+    right, wrong = found.table.itertuples()
+    assert not right.bound_violated and right.tail_rate_05 <= 0.05
+    assert wrong.bound_violated and wrong.ratio_to_bound < 1
+    assert "runs pass its tail bound for δ" in found.answers[1]
+
+
+class Commits(cbjax.Learner):
+    """Explore-then-commit, with 32 pulls of each of two arms."""
+
+    def init(self, problem, key):
+        return jnp.zeros(2)
+
+    def act(self, losses, t, context, key):
+        return cbjax.Decision(jax.nn.one_hot(jnp.where(t <= 64, t % 2, losses.argmin()), 2))
+
+    def update(self, losses, t, context, feedback):
+        return losses + jnp.where((t <= 64) & (jnp.arange(2) == feedback.action), feedback.loss, 0)
+
+
+@pytest.mark.slow
+def test_it_finds_the_exact_worst_case_of_explore_then_commit():
+    def exact(first, second):
+        counts = np.arange(33)
+        keeps = binom.pmf(counts, 32, second) @ binom.cdf(counts, 32, first)
+        return abs(first - second) * (32 + 4032 * (keeps if first > second else 1 - keeps))
+
+    worst = max(exact(a, b) for a in np.linspace(0, 1, 51) for b in np.linspace(0, 1, 51))
+    found = audit.search(Commits(), "tables", 4096, num_actions=2, num_contexts=1)
+    assert exact(*np.asarray(found.env.means)[0, 0]) >= 0.9 * worst
+
+
+@pytest.mark.slow
+def test_every_value_that_is_tuned_faces_every_instance(tmp_path):
+    options = {"families": "tables", "horizon": 1024, "budget": 1, "values": [0.1, 0.5, 2, 8]}
+    found = audit.tune("squarecb", "gamma_multiplier", tmp_path, **options)
+    table = found.table.set_index("value")
+    assert table["regret"].tolist() == found.instances.groupby("value")["regret"].max().tolist()
+    assert table.index[table["is_best"]].item() in (0.5, 1) and table["is_default"][1]
+    assert table["regret_low"][8] > table["regret_high"][1] < table["regret_low"][0.1]
+    assert (
+        (tmp_path / "tuned.csv")
+        .read_text()
+        .startswith("value,regret,regret_low,regret_high,is_best")
+    )
+    [hardest] = found.hardest.values()
+    assert hardest.regret[:, -1].mean() == pytest.approx(table["regret"].min())

@@ -14,6 +14,7 @@ from cbjax.analysis.claims import parse_claims
 from cbjax.analysis.points import setting_table
 from cbjax.figures.building import faults_of, page_from, recipes
 from cbjax.figures.checks import read_checks
+from cbjax.figures.laws import theorems
 from cbjax.settings.files import read_table
 from cbjax.settings.kinds import kinds_of
 from cbjax.settings.naming import Describer
@@ -39,14 +40,14 @@ def test_the_checker_can_fail(tmp_path):
         "constant": {"kind": "squarecb", "gamma": 30},
         "greedy": {"kind": "epsilon_greedy"},
     }
+    table["over"]["horizon"] += [16384, 65536]  # ε-greedy bends on shorter ones.
     [claim] = table["claims"]
     table["claims"] = [claim | {"learner": name} for name in table["learners"]]
     table["claims"].append(claim | {"learner": "greedy", "exponent": 2 / 3})
     sweep.run(table, tmp_path)
     found = pd.read_csv(tmp_path / "claims.csv")
     assert found["verdict"][:4].tolist() == ["matches", *["grows faster"] * 3]
-    # ε-greedy has its own rate, but bends on horizons this short, so that it need not match.
-    assert found["slope"][4] == pytest.approx(2 / 3, abs=0.08) and not found["refuted"][4]
+    assert found["verdict"][4] == "matches"
     assert found["slope"][1] == pytest.approx(1)
     assert "saturated" in found["warnings"][1]
     assert 0 < found["ratio_to_bound"][0] < 1
@@ -120,9 +121,11 @@ def test_the_page_is_that_of_the_tables_whose_controls_fail_and_whose_bounds_hol
         table = pd.read_csv(ROOT / "figures" / f"{check.name}.csv")
         assert list(table["label"].unique()) == [row.label for row in check.rows]
         assert not faults_of(check.name, table)
+    for theorem in theorems():
+        assert not faults_of(theorem.name, pd.read_csv(ROOT / "figures" / f"{theorem.name}.csv"))
     audit = pd.read_csv(ROOT / "figures/audit.csv")
     assert not faults_of("audit", audit)
     assert set(audit["learner"]) > set(kinds_of(Learner)), "run cbjax figures audit"
-    swapped = pd.read_csv(ROOT / "figures/actions.csv").eval("control = ~control")
-    assert "actions: SquareCB is a control, and passed" in faults_of("actions", swapped)
-    assert "actions: greedy violates its bound" in faults_of("actions", swapped)
+    swapped = pd.read_csv(ROOT / "figures/horizon.csv").eval("control = ~control")
+    assert "horizon: SquareCB is a control, and passed" in faults_of("horizon", swapped)
+    assert "horizon: greedy violates its bound" in faults_of("horizon", swapped)

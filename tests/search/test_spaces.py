@@ -1,12 +1,14 @@
 """Whatever the search proposes keeps its promises, and the known hard families are among it."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from quick_compiles import quick_compiles  # noqa: F401
 
 from cbjax import InputError
 from cbjax.environments import Bandit, Decoy, Needle, SmallLossNeedle, Trap
-from cbjax.search.evolution import Tribe, evolve
+from cbjax.search.evolution import Evolution
 from cbjax.search.families import FAMILIES, spaces
 from cbjax.search.settings import Settings
 from cbjax.search.sizes import Sizes
@@ -25,25 +27,38 @@ def proposals(space, generations):
     """The instances of a search that wanders: its scores are noise."""
     rng, seen = np.random.default_rng(0), []
 
-    def score(population):
-        seen.extend(map(space.instance, population))
-        return rng.random((len(population), 2))
+    def score(envs, seeds):
+        seen.extend(envs)
+        return rng.random((len(envs), seeds))
 
-    corners = [space.filled(**dict.fromkeys(space.shapes, end)) for end in (-1, 0, 1)]
-    evolve(space, score, {Tribe.KNOWN: [*corners, *space.known(rng)]}, generations, rng)
+    def varied(genes, rng):
+        return (space.child, space.polished)[rng.integers(2)](genes, rng)
+
+    ends = [space.filled(**dict.fromkeys(space.shapes, end)) for end in (-1, 0, 1)]
+    seen.extend(map(space.instance, [*ends, *space.corners(), *space.known(rng)]))
+    Evolution(space, varied, score, curiosity=1).run([], 64 * generations, rng, favours=False)
     return seen
 
 
 @pytest.mark.parametrize("sizes", [USUAL, ODD], ids=["usual", "odd"])
-def test_every_proposal_is_an_instance_that_its_environment_accepts(sizes):
+def test_every_proposal_is_an_instance_that_its_environment_accepts_at_any_size(sizes):
+    rng = np.random.default_rng(0)
+    large = Sizes(horizon=10**6, num_actions=33, num_functions=100, dimension=17, num_contexts=70)
     for space in every_space(sizes):
-        assert len(proposals(space, 5)) == 160
-        larger = type(space)(**vars(space) | {"sizes": Sizes(horizon=9, dimension=16)})
-        genes = space.random(np.random.default_rng(0))
-        assert (
-            space.instance(space.embedded(larger.embedded(genes))).means.shape[2]
-            == sizes.num_actions
-        )
+        assert {env.means.shape[2] for env in proposals(space, 5)} == {sizes.num_actions}
+        larger = dataclasses.replace(space, sizes=large)
+        for genes in larger.carried(space.random(rng)):
+            assert larger.instance(larger.coarsened(genes)).means.shape[2] == 33
+            assert space.instance(space.carried(genes)[0]).means.shape[2] == sizes.num_actions
+
+
+def test_a_template_keeps_its_ties_and_can_put_everything_last():
+    [space] = spaces("tables", Sizes(horizon=4096, num_functions=1024, num_contexts=256))
+    needle, last = map(space.instance, space.corners()[:2])
+    best = needle.functions.argmin(2)
+    assert set(np.unique(needle.functions)) == {0, 1} and len(np.unique(best, axis=0)) == 1024
+    assert (np.bincount(best[:, 200]) == 256).all() and np.ptp(needle.frequencies) == 0
+    assert last.truth == 1023 and last.frequencies[0, -1] == 0.5
 
 
 @pytest.mark.slow
@@ -71,17 +86,20 @@ def test_evolution_climbs_through_noise_and_its_control_does_not():
     space = Settings(Bandit(means=[0.5] * 8), {"env.means": [0, 1]})
     target = np.resize([0.9, 0.1, 0.5], 8)
 
-    def distance(genes):
-        return np.abs(space.instance(genes).means - target).mean()
+    def distance(env):
+        return np.abs(env.means - target).mean()
 
     def best(weight):
         rng = np.random.default_rng(0)
 
-        def score(population):
-            heights = np.array([1 - weight * distance(genes) for genes in population])
-            return heights[:, None] + rng.normal(0, 0.05, (len(population), 4))
+        def score(envs, seeds):
+            heights = np.array([1 - weight * distance(env) for env in envs])
+            return heights[:, None] + rng.normal(0, 0.05, (len(envs), seeds))
 
-        return distance(next(iter(evolve(space, score, {}, 40, rng).values()))[0])
+        found = Evolution(space, space.child, score, curiosity=0.3).run(
+            [], 5000, rng, favours=False
+        )
+        return distance(space.instance(found[0]))
 
     assert best(1) < 0.1 < 0.2 < best(0)
 

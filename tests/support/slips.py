@@ -9,7 +9,7 @@ import numpy as np
 
 import cbjax
 from cbjax import learners
-from cbjax.environments import GivenTables
+from cbjax.environments import GivenLinear, GivenTables
 
 
 class Hedge(cbjax.Learner):
@@ -97,22 +97,17 @@ class GammaGrows(learners.SquareCB):
         return self.rule.decide(predictions, self.gamma * jnp.sqrt(1.0 * t), None)
 
 
-class RootMisplaced(cbjax.Learner):
-    """UCB1 with √(2 ln t)/n for √(2 ln t/n)."""
+class EightFeatures(learners.SquareCB):
+    """It keeps only the first eight features, as its author's own data had."""
 
-    def init(self, problem, key):
-        return jnp.zeros((2, problem.num_actions))
+    def seen(self, context):
+        return context.replace(phi=context.phi * (jnp.arange(context.phi.shape[-1]) < 8))
 
     def act(self, state, t, context, key):
-        pulls, losses = state
-        index = jnp.where(pulls > 0, (losses - jnp.sqrt(2 * jnp.log(1.0 * t))) / pulls, -jnp.inf)
-        return cbjax.Decision(jax.nn.one_hot(index.argmin(), context.num_actions))
+        return super().act(state, t, self.seen(context), key)
 
     def update(self, state, t, context, feedback):
-        return state.at[:, feedback.action].add(jnp.array([1, feedback.loss]))
-
-    def bound(self, problem, t):
-        return learners.UCB1().bind(problem).bound(problem, t)
+        return super().update(state, t, self.seen(context), feedback)
 
 
 class Pessimist(learners.SquareCB):
@@ -136,16 +131,17 @@ def needle(size, actions, best, other, truth=0):
 
 
 _TRAP = GivenTables(functions=[[[0.5, 0.0, 1, 1]], *[[[0.5, 1.0, 1, 1]]] * 7])
+_LAST = np.eye(9)[-1]
 BY_HAND = {
     RateWithoutK: (needle(64, 64, 0.8, 1.0), 2**16),
     SkipsTheLast: (needle(4, 4, 0.0, 1.0, truth=3), 2**10),
     FiveBitActions: (needle(64, 64, 0.0, 1.0, truth=63), 2**12),
     Forgetful: (needle(4, 4, 0.49, 0.5), 2**22),
-    ByGains: (needle(4, 4, 0.0, 0.01), 2**20),
+    ByGains: (needle(64, 64, 0.0, 0.1), 2**16),
     WeighsByPolicy: (needle(4, 4, 0.5, 1.0), 2**12),
     LearnsTheGreedyAction: (_TRAP, 2**12),
     GammaGrows: (_TRAP, 2**14),
-    RootMisplaced: (needle(4, 4, 0.5, 0.6), 2**22),
-    Pessimist: (_TRAP, 2**14),
+    EightFeatures: (GivenLinear(features=[[_LAST, -_LAST]], theta=_LAST / 2), 2**14),
+    Pessimist: (needle(16, 16, 0.0, 0.5), 2**14),
 }
 """An instance and a horizon."""

@@ -1,5 +1,6 @@
 """Claims that search, in a user's own environment and in a family."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ def hill(**claim):
         "env": Hill(weights=np.zeros(2)),
         "learners": {"a": "uniform"},
         "over": {"horizon": [16, 64]},
-        "claims": [{"learner": "a", "rate": "T", "search": search, "budget": 3} | claim],
+        "claims": [{"learner": "a", "rate": "T", "search": search, "budget": 1} | claim],
     }
 
 
@@ -46,7 +47,7 @@ def test_a_search_over_a_users_own_settings(tmp_path, monkeypatch):
     [claim] = pd.read_csv(tmp_path / "claims.csv").itertuples()
     assert claim.verdict == "matches" and "can refute and never prove" in claim.scope
     assert sorted(path.name for path in tmp_path.glob("hard/*")) == ["a-1.toml", "a-2.toml"]
-    monkeypatch.setattr("cbjax.search.arena.play_grid", lambda *_: pytest.fail("played again"))
+    monkeypatch.setattr("cbjax.search.playing.play_batch", lambda *_: pytest.fail("played again"))
     assert sweep.run(hill(), tmp_path, outputs=False).identical(results)
 
 
@@ -78,7 +79,7 @@ def test_greedy_passes_on_the_needle_and_is_refuted_by_a_search(tmp_path, monkey
         over = { horizon = [256, 1024], "env.gap" = [0.25, 0.125, 0.0625] }
         claims = [
             { learner = "greedy", rate = "√T", direction = "at most", worst_over = "env.gap" },
-            { learner = "greedy", rate = "√(KT ln N)", search = "tables", budget = 3 },
+            { learner = "greedy", rate = "√(KT ln N)", search = "tables", budget = 1 },
         ]
     """,
         "utf-8",
@@ -88,3 +89,50 @@ def test_greedy_passes_on_the_needle_and_is_refuted_by_a_search(tmp_path, monkey
         assert cli.run(line + flags) == status
     assert "This is about the needle family only" in capsys.readouterr().out
     assert pd.read_csv(tmp_path / "out/claims.csv")["refuted"].tolist() == [False, True]
+
+
+class Gamble(cbjax.Environment):
+    """Uniform play's regret has its largest mean at risk = 0, and its largest tail at risk = 1."""
+
+    risk: float = cbjax.setting(default=0.5)
+
+    def instance(self, key, horizon):
+        return jax.random.uniform(key) < 0.2
+
+    def problem(self, instance, horizon):
+        context = cbjax.Discrete(id=jnp.int32(0), num_contexts=1, num_actions=2)
+        return cbjax.Problem(
+            horizon=horizon, context=context, policies=cbjax.ConstantPolicies(num_actions=2)
+        )
+
+    def draw(self, instance, t, key):
+        means = jnp.array([0, (1 - self.risk) / 2 + self.risk * instance])
+        return cbjax.Round(self.problem(None, 1.0).context, means, means)
+
+
+def test_a_search_seeks_the_quantile_and_the_record_of_its_claim():
+    claim = {"learner": "a", "rate": "T", "search": {"env.risk": [0, 1]}, "budget": 1}
+    claims = [claim, claim | {"quantile": 0.9, "y": "realized_regret"}]
+    results = sweep.run(hill() | {"env": Gamble(), "claims": claims})
+    assert (results["env.risk"].values > 0.5).tolist() == [False, False, True, True]
+
+
+@pytest.mark.slow
+def test_with_best_over_every_setting_faces_every_instance(tmp_path, monkeypatch):
+    from cbjax.sweep import searches
+
+    contests, minimax = [], searches.minimax
+
+    def kept(*arguments):
+        contests.append((yield from minimax(*arguments)))
+        return contests[-1]
+
+    monkeypatch.setattr(searches, "minimax", kept)
+    path = "learners.a.gamma_multiplier"
+    claim = {"learner": "a", "rate": "√T", "search": "tables", "budget": 0.5, "best_over": path}
+    table = {"env": {"kind": "needle", "num_functions": 8}, "learners": {"a": "squarecb"}}
+    sweep.run(
+        table | {"over": {"horizon": [256, 1024], path: [0.1, 1, 16]}, "claims": [claim]}, tmp_path
+    )
+    assert [each.scores.shape[:2] for each in contests] == [(3, len(x.envs)) for x in contests]
+    assert len(contests) == 2 and pd.read_csv(tmp_path / "claims.csv")["best"][0].endswith("= 1")

@@ -49,8 +49,10 @@ def test_the_tutorial_and_the_readme(tmp_path):
         (tmp_path / name).write_text("\n".join([f"x,y,{label}", *rows]))
     shell = "".join(text for page in pages for kind, text in blocks(page) if kind == "sh")
     commands = re.findall(r"python (-m cbjax.*)", as_modules(shell))
+    # The law's full effort takes minutes, and `cbjax figures law` spends it.
+    commands = [f"{line} --budget 0.2 --seeds 4" if " law " in line else line for line in commands]
     output = "".join(python(tmp_path, *shlex.split(line, comments=True)) for line in commands)
-    assert len(commands) >= 3 and "matches" in output
+    assert len(commands) >= 4 and "matches" in output and "is c·√((K − 1)T ln N), with c" in output
     regrets = re.findall(r"(\S+) ≤ (\S+)", python(tmp_path, "-c", script(*pages)))
     assert all(0 < float(regret) < float(bound) for regret, bound in regrets[:2]) and regrets
 

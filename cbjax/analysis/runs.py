@@ -47,7 +47,8 @@ def _joined(named: list[tuple[str, Run]]) -> xr.Dataset:
     width = max(len(run.rounds) for _, run in named)
     results = xr.concat([_records(run, width) for _, run in named], "point", data_vars="all")
     results = results.assign_coords({name: ("point", points[name].to_numpy()) for name in points})
-    paths = ["horizon"] * (points["horizon"].nunique() > 1) + paths
+    if points["horizon"].nunique() > 1:
+        paths = ["horizon", *paths]
     return results.assign_attrs(axes=json.dumps(paths))
 
 

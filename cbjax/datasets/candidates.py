@@ -43,7 +43,8 @@ def prepare_candidates(table: Table, source: str, options: Options) -> Loaded:
     )
     sizes = (offers >= 0).sum(1)
     lines = [
-        f"{source}: {len(features):,} rows" + ", played in file order" * (options.order == "file"),
+        f"{source}: {len(features):,} rows"
+        + (", played in file order" if options.order == "file" else ""),
         f"{counted(len(offers), 'event')} in column {event!r}, with {sizes.min():,} to "
         f"{sizes.max():,} candidates each"
         + ("" if action is None else f", of {len(names):,} in {action!r}: {listing(names)}"),

@@ -4,32 +4,33 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cbjax.audit.request import RANGES
-from cbjax.figures.runs import Runs
+from cbjax.figures.runs import HORIZONS, Runs
 from cbjax.law.formulas import values_of
 from cbjax.plotting import plot_audit
 from cbjax.plotting.theme import COLUMN, series
 from cbjax.search.sizes import Sizes
 
+_UNRANKED = "constant", "exp3", "supervised", "tsallis_inf", "ucb1", "uniform"
 _RATES = {"tables": "√(KT ln N)", "linear": "√(KdT)", "adversary": "√(KT ln N)"}
 
 
 def table(runs: Runs) -> pd.DataFrame:
     """The rows of `audit.csv`."""
-    return runs.audit().drop(columns="instance")
+    return runs.audit.drop(columns="instance")
 
 
 def audit(runs: Runs) -> Figure:
     """Where each learner works, and where it breaks.
 
     [The audit](audit.md) of every built-in learner at its default settings, and of SquareCB with
-    the greedy rule. It climbs every size, with a quarter of the default budget and of the seeds.
+    the greedy rule. It has a quarter of the default budget and of the seeds. Where the learner has
+    a bound it climbs every size, and elsewhere it stops at T = 2¹⁶.
     Each cell has the slope in T on the hardest instances found, and the largest share of its bound
     that the learner reaches at any size. A violated bound would be boxed, and none is. FALCON and
     ILTCB are steep here by their [constants](#constants), and RegCB by its practical `confidence`,
     which no theorem covers.
     """
-    rows = runs.audit()
+    rows = runs.audit
     figure = Figure(figsize=(1.6 * COLUMN, 0.9 + 0.22 * rows["learner"].nunique()))
     plot_audit(rows, figure.subplots())
     return figure
@@ -38,7 +39,7 @@ def audit(runs: Runs) -> Figure:
 def atlas(runs: Runs) -> Figure:
     """The built-in learners, ranked by their worst-case constant.
 
-    The worst regret that the audit above found at T = 2²⁰, K = 4, N = 8 and d = 4, over the same
+    The worst regret that the audit above found at T = 2¹⁶, K = 4, N = 8 and d = 4, over the same
     rate for all, with its 95% interval over seeds. A learner appears in the families of its own
     setting, unless it ignores contexts or sees every action's loss. All are at their default
     settings, and a search may have missed a learner's worst case.
@@ -61,12 +62,10 @@ def atlas(runs: Runs) -> Figure:
 
 def atlas_table(runs: Runs) -> pd.DataFrame:
     """The constants, the least of each family first."""
-    rows = runs.audit()
+    rows = runs.survey
     is_ranked = (rows["setting"] != "outside") & rows["family"].isin(list(_RATES))
-    is_ranked &= (rows["reached"].str.contains("S = ") | runs.quick) & (
-        rows["learner"] != "supervised"
-    )
-    rows, top = rows[is_ranked], [Sizes(horizon=RANGES["horizon"][-1])]
+    is_ranked &= ~rows["learner"].isin(_UNRANKED)
+    rows, top = rows[is_ranked], [Sizes(horizon=HORIZONS[-1])]
     rates = rows["family"].map({family: values_of(rate, top)[0] for family, rate in _RATES.items()})
     table = rows[["learner", "family", "bound_violated"]].assign(
         **{f"constant{end}": rows[f"regret{end}"] / rates for end in ("", "_low", "_high")}

@@ -1,5 +1,6 @@
 """The sweeps behind the figures: each is run once, however many figures use it."""
 
+import functools
 import json
 import sys
 from pathlib import Path
@@ -17,6 +18,9 @@ from cbjax.rules import Greedy
 from cbjax.settings.files import read_table
 from cbjax.settings.kinds import kinds_of
 from cbjax.sweep import catalog
+
+HORIZONS = 2**10, 2**12, 2**14, 2**16
+"""Of the survey."""
 
 _SIZES = ("env.num_actions", "env.num_functions", "env.num_contexts", "env.dimension")
 _SIZES += ("env.base.num_actions",)
@@ -38,7 +42,6 @@ class Runs:
         self.quick = quick
         self._folder = folder / "quick" if quick else folder
         self._results: dict[str, xr.Dataset] = {}
-        self._audit: pd.DataFrame | None = None
         self._laws: dict[str, Law] = {}
 
     def results(self, name: str) -> xr.Dataset:
@@ -58,17 +61,34 @@ class Runs:
         claims = json.loads(results.attrs["sweep"])["claims"]
         return check_claims(results, [Claim(**each) for each in claims if each["label"] == label])
 
+    @functools.cached_property
+    def _learners(self) -> dict[str, Learner]:
+        learners: dict[str, Any] = {kind: cls() for kind, cls in kinds_of(Learner).items()}
+        learners["squarecb, greedy"] = SquareCB(rule=Greedy())
+        return {"exp4": learners["exp4"]} if self.quick else dict(sorted(learners.items()))
+
+    @functools.cached_property
+    def survey(self) -> pd.DataFrame:
+        """The audit's table for every built-in learner and for greedy, along the horizon alone."""
+        return self._audit(self._learners, **_QUICK_AUDIT if self.quick else {"horizon": HORIZONS})
+
+    @functools.cached_property
     def audit(self) -> pd.DataFrame:
-        """The audit's table for every built-in learner, and for greedy."""
-        if self._audit is None:
-            learners = {kind: cls() for kind, cls in kinds_of(Learner).items()}
-            learners["squarecb, greedy"] = SquareCB(rule=Greedy())
-            chosen = {"exp4": learners["exp4"]} if self.quick else dict(sorted(learners.items()))
-            options = _QUICK_AUDIT if self.quick else _AUDIT
-            self._audit = audit.run(
-                chosen, self._folder / "audit", **self._options, **options
-            ).table
-        return self._audit
+        """The survey, with a climb up every size wherever there is a bound to violate."""
+        if self.quick:
+            return self.survey
+        bounded = self.survey.dropna(subset="ratio_to_bound").groupby("learner")["family"]
+        climbs = [
+            self._audit({str(name): self._learners[str(name)]}, families=list(own))
+            for name, own in bounded
+        ]
+        table = pd.concat([*climbs, self.survey]).drop_duplicates(["learner", "family"])
+        return table.sort_values("learner", kind="stable")
+
+    def _audit(self, learners: dict[str, Learner], **options: Any) -> pd.DataFrame:
+        return audit.run(
+            learners, self._folder / "audit", **self._options, **_AUDIT | options
+        ).table
 
     def law(self, name: str, learner: Learner, family: str) -> Law:
         """At the default effort."""

@@ -94,7 +94,8 @@ def tuned_and_fixed(trials: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def require_finished(trials: pd.DataFrame) -> None:
     """Refuse to report a mean that would leave out a failed trial."""
-    for trial in trials[trials["loss"].isna()].to_dict("records"):
+    if len(failed := trials[trials["loss"].isna()]):
+        trial = failed.iloc[0]
         raise InputError(
             f"{trial['learner']} went non-finite on {trial['dataset']}, seed {trial['seed']}. "
             "Leave that dataset out with --only"

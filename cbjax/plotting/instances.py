@@ -73,7 +73,9 @@ def _instance(axes: Axes, env: GivenTables | GivenLinear | GivenPhases, width: f
     )
     axes.set_xlim(-0.5, first + len(model) - 0.5 if len(model) else phases - 0.5)
     cycles = getattr(env, "cycles", 1)
-    title = f", cycled {cycles:g} times" * (cycles > 1) + f", and {title}" * bool(title)
+    title = f", and {title}" if title else ""
+    if cycles > 1:
+        title = f", cycled {cycles:g} times{title}"
     axes.set_title(plain(f"Mean losses{title}", int(13 * width), 3))
     _rows(axes, contexts, actions, lengths @ weights)
 
@@ -81,16 +83,17 @@ def _instance(axes: Axes, env: GivenTables | GivenLinear | GivenPhases, width: f
 def _model(env: Any) -> tuple[np.ndarray, list[str], str]:
     """What the learner is told, (column, context, action), with the columns' labels and a title."""
     if isinstance(env, GivenTables):
-        names = [f"f{n}" + "\ntrue" * (n == env.truth) for n in range(len(env.functions))]
-        within = f" (ε = {env.epsilon:.3g})" * bool(env.epsilon)
+        names = [f"f{n}\ntrue" if n == env.truth else f"f{n}" for n in range(len(env.functions))]
+        within = f" (ε = {env.epsilon:.3g})" if env.epsilon else ""
         return np.asarray(env.functions), names, f"the class{within}"
     if isinstance(env, GivenLinear):
         noise = np.zeros(len(env.theta)) if env.noise is None else env.noise
         names = [
-            f"φ{n}" + f"±{jitter:.2g}" * bool(jitter) + f"\nθ={theta:.2g}" * (len(noise) <= 6)
+            (f"φ{n}±{jitter:.2g}" if jitter else f"φ{n}")
+            + (f"\nθ={theta:.2g}" if len(noise) <= 6 else "")
             for n, (theta, jitter) in enumerate(zip(env.theta, noise, strict=True))
         ]
-        within = f" (ε = {env.epsilon:.3g})" * bool(env.epsilon)
+        within = f" (ε = {env.epsilon:.3g})" if env.epsilon else ""
         return np.moveaxis(env.features, 2, 0), names, f"the features{within}"
     if env.policies is None:
         return np.zeros((0, 0, 0)), [], ""

@@ -146,7 +146,8 @@ def _lines(
         has_rivals, found = table["learner"].nunique() > 1, []
         for line in lines:
             name, setting = words.name(line["learner"].iloc[0]), settings[line.index[0]]
-            found.append(((f"{name}:",) * has_rivals + (setting,) if setting else (name,), line))
+            both = (f"{name}:", setting) if has_rivals else (setting,)
+            found.append((both if setting else (name,), line))
         return found
 
     if len(table.drop_duplicates(["learner", *others])) <= _MOST_LINES:

@@ -102,7 +102,7 @@ def _ranking(rows: pd.DataFrame, trials: np.ndarray) -> Ranking:
 
 def _among(rows: pd.DataFrame) -> str:
     is_passed_over = rows["regret"].min() < rows["regret"].iloc[0]
-    return " of those with no failed trial" * bool(is_passed_over)
+    return " of those with no failed trial" if is_passed_over else ""
 
 
 def nearest_bound(ratios: pd.DataFrame) -> Iterator[str]:

@@ -41,7 +41,7 @@ _SHORT_HORIZON = 1024  # A new shape is first searched here, where generations a
 _SMALL_ROUND = 64  # The numbers that a round of weight 1 reads.
 _FEWEST_TRIALS, _FEWEST_SHORT_TRIALS = 192, 96  # Of a step; of one that cannot be spared.
 _BEHIND = 0.85
-_RACERS, _MOST_RACE_SEEDS = 8, 256
+_RACERS, _MOST_RACE_SEEDS, _FINAL_SEEDS = 8, 256, 16
 
 
 class Rung(NamedTuple):
@@ -284,6 +284,13 @@ class Hunt:
         is_harder = (mean > _CLEARLY * error) | heat.played.failed_at.any(1)
         is_harder[_VARIANTS:] |= heat.shares[_VARIANTS:] > max(1, _OVER * heat.shares[0])
         best = int(np.where(is_harder, heat.values, heat.values[0]).argmax())
+        if 0 < best < len(genes):  # Regret with two modes can look steady on a few seeds.
+            again = yield from self._heat(rung, [genes[0], genes[best]], limit, True)
+            best = (
+                best
+                if again.values[1] >= again.values[0] or heat.played.failed_at[best].any()
+                else 0
+            )
         if best < len(genes):
             carried = Line(
                 [genes[best], *([genes[0]] if best else others[:1])], lines[first].coarse
@@ -292,10 +299,12 @@ class Hunt:
         race = last[0].race if last else np.repeat(heat.scores[[best]], len(lines), 0)
         return self._found(rung, heat, best, race, lines, noise)
 
-    def _heat(self, rung: Rung, genes: list[Genes], limit: float) -> Work[_Heat]:
-        """These instances and the guests, on the same new seeds."""
+    def _heat(
+        self, rung: Rung, genes: list[Genes], limit: float, is_final: bool = False
+    ) -> Work[_Heat]:
+        """These instances and the guests, on the same new seeds. A final has enough to be sure."""
         envs = [rung.space.instance(each) for each in genes]
-        rng = np.random.default_rng(self._entropy(rung, self.searches + 1))
+        rng = np.random.default_rng(self._entropy(rung, self.searches + 1 + is_final))
         seeds, groups = (
             fresh_seeds(rng, self._race_seeds(rung)),
             [envs, *([x] for x in rung.guests)],

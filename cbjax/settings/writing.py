@@ -36,7 +36,8 @@ def sweep_file(
         lines += ["", f"[{heading}]", f"kind = {_value(type(component))}"]
         for setting, value in _changed(component).items():
             doc = settings_of(type(component))[setting].doc
-            lines += [f"# {' '.join(doc.split())}"] * bool(doc)
+            if doc:
+                lines.append(f"# {' '.join(doc.split())}")
             lines.append(f"{setting} = {_value(value)}")
     return "\n".join(lines) + "\n"
 

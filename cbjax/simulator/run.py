@@ -11,6 +11,7 @@ from jax import Array
 
 from cbjax.learners.late import own_state
 from cbjax.simulator.trial import Player, Trace, World
+from cbjax.words.amounts import counted
 
 if TYPE_CHECKING:
     import xarray
@@ -140,10 +141,10 @@ class Run(_Records):
         table.insert(1, "standard error", points["regret"].sem())
         table = table.dropna(axis=1, how="all").reset_index(drop=not self.grid)
         cells = table.to_html(index=False, border=0, max_rows=24, float_format="{:.5g}".format)
-        failed = f" {self.failed.sum():,} failed trials are left out." * bool(self.failed.any())
+        failed = f" {self.failed.sum():,} failed trials are left out." if self.failed.any() else ""
         return (
             f"<p>{html.escape(self.name)} after {self.state.round:,} rounds: means over "
-            f"{len(self.seeds):,} seed{'s' * (len(self.seeds) > 1)}.{failed}</p>{cells}"
+            f"{counted(len(self.seeds), 'seed')}.{failed}</p>{cells}"
         )
 
     def __repr__(self) -> str:

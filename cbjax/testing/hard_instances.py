@@ -41,7 +41,8 @@ def search_for_violation(learner: Learner, env: Environment, any_family: bool, d
             warnings.warn(f"the bound was not tested on {family}: {cause}", stacklevel=4)
             return None
 
-    for family in dict.fromkeys([own, *("tables", "linear", "adversary") * any_family]):
+    families = [own, "tables", "linear", "adversary"] if any_family else [own]
+    for family in dict.fromkeys(families):
         if (hunt := hunt_at(family, _HORIZONS[0])) is None:
             continue
         shares = _shares_of_the_horizon(hunt)

@@ -58,7 +58,7 @@ def readable(table: pd.DataFrame, labels: Labels | None = None, verdict: bool = 
             shared.append(_PHRASES.get(name, "{1} = {0}").format(texts[0], title))
         else:
             cells[name if title in cells else title] = texts
-    sentence = f"In every row: {', '.join(shared)}." * bool(shared)
+    sentence = f"In every row: {', '.join(shared)}." if shared else ""
     return Readable(pd.DataFrame(cells), sentence)
 
 
@@ -95,7 +95,8 @@ def _claims(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
             claimed = _SIGNS[direction] + claimed if is_rising else f"{claimed} ({direction})"
         row["exponent"] = claimed
     unshown = [*_UNSHOWN, "bound_violated"] if "verdict" in table else _UNSHOWN
-    unshown = unshown + ["y"] * all(row.get("y") == "regret" for row in rows)
+    if all(row.get("y") == "regret" for row in rows):
+        unshown = [*unshown, "y"]
     first = [name for name in ("learner", "y", "quantile", "rate") if name in table]
     order = [name for name in dict.fromkeys([*first, *table]) if name not in unshown]
     return pd.DataFrame(rows, columns=pd.Index(order))

@@ -302,19 +302,20 @@ class Hunt:
     def _heat(
         self, rung: Rung, genes: list[Genes], limit: float, is_final: bool = False
     ) -> Work[_Heat]:
-        """These instances and the guests, on the same new seeds. A final has enough to be sure."""
-        envs = [rung.space.instance(each) for each in genes]
-        rng = np.random.default_rng(self._entropy(rung, self.searches + 1 + is_final))
-        seeds, groups = (
-            fresh_seeds(rng, self._race_seeds(rung)),
-            [envs, *([x] for x in rung.guests)],
+        """These instances and the guests, on the same new seeds. A final has no guests."""
+        envs, guests = (
+            [rung.space.instance(each) for each in genes],
+            () if is_final else rung.guests,
         )
+        rng = np.random.default_rng(self._entropy(rung, self.searches + 1 + is_final))
+        seeds = fresh_seeds(rng, _FINAL_SEEDS if is_final else self._race_seeds(rung))
+        groups = [[env] for env in envs] if is_final else [envs, *([env] for env in guests)]
         parts = yield from together([self._playing(rung, group, seeds) for group in groups])
         played = Played(*map(np.concatenate, zip(*parts, strict=True)))
         scores = self.aim.scores(played, rung.horizon, limit)
         with np.errstate(invalid="ignore", divide="ignore"):
             shares = mean_error(played.regret[..., -1] / played.bounds[..., -1])[0]
-        return _Heat([*envs, *rung.guests], played, scores, self.aim.statistic(scores), shares)
+        return _Heat([*envs, *guests], played, scores, self.aim.statistic(scores), shares)
 
     def _found(
         self, rung: Rung, heat: _Heat, best: int, race: np.ndarray, lines: list[Line], noise: float

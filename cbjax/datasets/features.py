@@ -16,6 +16,7 @@ from cbjax.datasets.table import ROW_NAMES
 from cbjax.words.amounts import counted, listed_in_words, listing
 
 _MAX_LEVELS = 100
+_SWAMPING, _FEWEST_VALUES = 30, 10
 """A text column has at most this many indicators: the rarest values share the last one."""
 
 _ROW_NUMBER = re.compile(r"(?i)index|unnamed.*|row[ _.]?(names?|number)")
@@ -90,6 +91,16 @@ def _flaw(name: str, column: np.ndarray | Categories, *, is_alone: bool) -> str 
     return "empty" if not distinct else "constant" if is_constant else "an id" if is_id else None
 
 
+def _wild(values: np.ndarray) -> np.ndarray:
+    """A few cells, such as a code of 99999, whose variance would swamp all the others."""
+    scaled = values / np.nanmax(np.abs(values))
+    low, high = np.nanquantile(scaled, [0.005, 0.995], method="nearest")
+    rest = scaled[(scaled >= low) & (scaled <= high)]
+    if np.nanstd(scaled) < _SWAMPING * rest.std() or len(np.unique(rest)) < _FEWEST_VALUES:
+        return np.zeros(len(values), bool)
+    return np.abs(scaled - rest.mean()) > _SWAMPING * (high - low)
+
+
 def _fit_z_score(cells: Cells, name: str, values: np.ndarray, changes: _Changes) -> ZScore:
     missing, blank = np.isnan(values), None
     if np.nanmin(values) == np.nanmax(values):  # A flag: the mean would erase what it tells.
@@ -98,6 +109,10 @@ def _fit_z_score(cells: Cells, name: str, values: np.ndarray, changes: _Changes)
         changes[f"read missing cells as {blank:g}, since the others are all alike"].append(name)
     elif missing.any():
         changes["filled missing numbers with the mean"].append(f"{name} ({missing.sum():,})")
+    if (is_wild := _wild(values)).any():
+        far = f"{name} ({values[is_wild][0]:g} in {cells.table.row(int(is_wild.argmax()))})"
+        changes["held numbers that lie very far out near the rest"].append(far)
+        values = np.where(is_wild, np.nan, values)
     scale = np.nanmax(np.abs(values))
     mean = np.nanmean(values / scale)
     return ZScore(

@@ -14,7 +14,7 @@ from cbjax.datasets.cells import Cells
 
 _PEOPLE = (
     "user|customer|cust|client|visitor|person|subject|participant|patient|student|member|player|"
-    "subscriber|account|household|cookie|email|session"
+    "subscriber|account|household|cookie|email|session|mrn|respondent|donor|voter|employee"
 )
 _THINGS = "device|event|request|order|item|product|store|shop|row|record|transaction|u|g|gu|uu"
 _ID = re.compile(

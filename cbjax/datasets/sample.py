@@ -21,6 +21,11 @@ _STAGES = 0.4, 0.55, 0.7, 0.85
 _FEWEST_RUNS = 5  # For each action or label. With fewer, the file has been sorted.
 
 
+def own_rng(seed: int = 0) -> np.random.Generator:
+    """A stream that no experiment has used. `default_rng(0)` may have assigned the very actions."""
+    return np.random.default_rng([seed, *b"cbjax"])
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sample:
     """Rows of different units are independent."""
@@ -46,7 +51,7 @@ class Sample:
     def lots(self, in_file_order: bool = False) -> np.ndarray:
         """A number in [0, 1) for each row, which a unit's rows share. A split is a cut of these."""
         firsts = np.unique(self.units, return_index=True)[1]
-        shuffled = np.random.default_rng(0).permutation(self.count)
+        shuffled = own_rng().permutation(self.count)
         ranks = np.argsort(np.argsort(firsts)) if in_file_order else shuffled
         return ranks[self.units] / self.count
 
@@ -57,7 +62,7 @@ class Sample:
         """
         parts = np.searchsorted(_STAGES, self.lots(in_file_order), "right")
         rows = np.arange(len(parts))
-        rows = rows if in_file_order else np.random.default_rng(0).permutation(rows)
+        rows = rows if in_file_order else own_rng(1).permutation(rows)
         return [rows[parts[rows] == part] for part in np.unique(parts)]
 
 
@@ -138,7 +143,7 @@ def _order(
     """The rows from the earliest, and what tells that. A file sorted by outcome has no order."""
     codes = outcomes.codes
     if times is not None:  # Rows of one day are in no order, however the file has them.
-        ties = np.random.default_rng(0).random(len(times))
+        ties = own_rng().random(len(times))
         return np.lexsort((ties, times)), f"column {columns[0]!r}"
     # Where the propensities are unknown, one action and then another is a change over time.
     may_be_sorted = rewards is None or outcomes.chances is not None

@@ -14,8 +14,30 @@ from cbjax.words.names import name_parts
 _DATE = re.compile(
     r"(?i)\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d{4}|^\d\d\.\d\d\.\d\d\b"
     r"|^\d{4}-\d\d$|^\d{8}[t ]\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W.*\d\d"
+    r"|^\d\d?[a-z]{3}\d\d(\d\d)?$|^\d{4}-?[qw]\d\d?$"
 )
-_STAMPS = {"timestamp", "datetime", "date", "ts", "epoch", "unixtime", "created"}
+_STAMPS = {"timestamp", "datetime", "date", "ts", "epoch", "unixtime", "created", "dt"}
+_PERSONAL = {
+    "dob",
+    "birth",
+    "birthday",
+    "birthdate",
+    "born",
+    "signup",
+    "joined",
+    "registered",
+    "registration",
+    "since",
+    "expiry",
+    "expires",
+}
+_FORMATS = (
+    "%b-%y",
+    "%b %y",
+    "%d%b%y",
+    "%d%b%Y",
+    "%d/%b/%Y:%H:%M:%S %z",
+)  # Which pandas does not guess.
 _PERIODS = {"time", "t", "day", "week", "month", "year", "hour", "period", "round", "step", "at"}
 _FIRST_SECOND, _LAST_SECOND = 9e8, 2.5e9  # 1998 and 2049.
 _LONGEST_CYCLE = 60  # A column with more values is no day of the month, and no minute of the hour.
@@ -52,12 +74,15 @@ def _named_time(cells: Cells, name: str) -> np.ndarray:
 
 def _if_time(cells: Cells, name: str) -> np.ndarray | None:
     """The column, if it holds dates, timestamps, or a count of periods that is named as one."""
-    if name in cells.categorical:
+    if name in cells.categorical or name_parts(name) & _PERSONAL:  # Not when the row happened.
         return None
     times, parts = _dates(cells, name), name_parts(name)
     if times is None:
         first = str(cells.table.frame[name].iloc[0])
-        if not (parts & (_STAMPS | _PERIODS) or re.fullmatch(r"\d{10}(\d{3})*(\.\d+)?", first)):
+        if not (
+            parts & (_STAMPS | _PERIODS)
+            or re.fullmatch(r"\d{10}(\d{3})*(\.\d+)?|(19|20)\d{6}", first)
+        ):
             return None
         if isinstance(times := cells.read(name), Categories) or not _counts_time(times, parts):
             return None
@@ -74,7 +99,8 @@ def _counts_time(values: np.ndarray, parts: set[str]) -> bool:
         for per_second in (1, 1e3, 1e6, 1e9)
     )
     if not parts & (_STAMPS | _PERIODS):
-        return is_since_1970 and _is_sorted(values) and "id" not in parts
+        is_a_day = ((values // 100 % 100 <= 12) & (values % 100 <= 31) & (values < 2.1e7)).all()
+        return (is_since_1970 or is_a_day) and _is_sorted(values) and "id" not in parts
     is_long = len(np.unique(values)) > _LONGEST_CYCLE and parts in ({"day"}, {"week"})
     return is_since_1970 or is_long or _is_sorted(values) or parts <= _STAMPS
 
@@ -93,7 +119,7 @@ def _dates(cells: Cells, name: str) -> np.ndarray | None:
     if 2 * sum(bool(_DATE.search(cell[:40])) and len(cell) < 40 for cell in first) <= len(first):
         return None
     column = cells.categories(name, is_exact=False)
-    for formats in ["ISO8601"], [None, None], ["mixed", "mixed"]:
+    for formats in ["ISO8601"], _FORMATS, [None, None], ["mixed", "mixed"]:
         readings = [_seconds(column, each, bool(place)) for place, each in enumerate(formats)]
         readings = [x for x in readings if np.isnan(x[column.codes >= 0]).mean() <= _MOST_MISSING]
         if readings:  # If day and month could be either way round, the wrong way jumps about.
@@ -102,8 +128,9 @@ def _dates(cells: Cells, name: str) -> np.ndarray | None:
 
 
 def _seconds(column: Categories, format: str | None, day_first: bool) -> np.ndarray:
+    levels = pd.Index(column.levels)
+    if levels.str.fullmatch(r"\d{4}-?W\d\d").all():  # An ISO week stands for its Monday.
+        levels, format = levels.str.replace("-", "") + "1", "%GW%V%u"
     with warnings.catch_warnings(action="ignore"):  # Of the format that pandas has guessed.
-        times = pd.to_datetime(
-            column.levels, errors="coerce", dayfirst=day_first, utc=True, format=format
-        )
+        times = pd.to_datetime(levels, errors="coerce", dayfirst=day_first, utc=True, format=format)
     return np.append(since_1970(pd.Series(times)), np.nan)[column.codes]

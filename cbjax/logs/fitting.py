@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cbjax.datasets.sample import Sample
+from cbjax.datasets.sample import Sample, own_rng
 
 TIME = "time"
 FEW_ROWS = 100
@@ -34,7 +34,7 @@ class Inputs(NamedTuple):
     def some(self, rows: np.ndarray, share: float = 1) -> np.ndarray:
         """These rows, or as many of them as a model can be fitted to in seconds."""
         most = max(int(share * _MOST_CELLS) // self.table.shape[1], 2000)
-        return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, False)
+        return rows if len(rows) <= most else own_rng().choice(rows, most, False)
 
     def crossed(
         self, predict: Callable[[np.ndarray, np.ndarray], np.ndarray], folds: int = 3

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cbjax.core import InputError, Oracle
+from cbjax.datasets.sample import own_rng
 from cbjax.learners.squarecb import SquareCB
 from cbjax.logs.fitting import FEW_ROWS, Inputs, boosted
 from cbjax.logs.log import Log, contexts_of, problem_of
@@ -76,7 +77,7 @@ def _by_oracle(log: Log, oracle: Oracle) -> _Model:
     stepper = Stepper(SquareCB(oracle=oracle, rule=Greedy()), problem_of(log, len(log.rewards)))
 
     def predict(seen: np.ndarray, held: np.ndarray) -> np.ndarray:
-        seen, mean = np.random.default_rng(0).permutation(seen), log.rewards[seen].mean()
+        seen, mean = own_rng().permutation(seen), log.rewards[seen].mean()
         # An oracle starts from ½, so that is where the mean reward goes.
         width = 2 * np.abs(log.rewards - mean).max() or 1.0
         losses, always = 0.5 - (log.rewards[seen] - mean) / width, np.full(len(seen), -1.0)

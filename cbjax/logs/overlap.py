@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbjax.analysis.margins import margin
+from cbjax.datasets.sample import own_rng
 from cbjax.logs.fitting import FEW_ROWS, Inputs
 
 TOLERANCE, ESTIMATED_TOLERANCE = 0.03, 0.25
@@ -82,7 +83,7 @@ def _tested(inputs: Inputs, actions: np.ndarray, chances: np.ndarray) -> Overlap
     available = (is_taken | (chances < _FORCED)[:, None]) & ~_never_taken(inputs, actions, chances)
     if actions.max() == 1:
         # Between two actions, a true propensity gives both. The noise hides how it was rounded.
-        noise = np.random.default_rng(0).uniform(-0.03, 0.03, len(actions))
+        noise = own_rng().uniform(-0.03, 0.03, len(actions))
         table = np.column_stack([inputs.table, np.where(actions, chances, 1 - chances) + noise])
         inputs = Inputs(table.astype(np.float32), (*inputs.sources, _PROPENSITY), inputs.sample)
     return Overlap(available, _misfits(inputs, actions, chances, available, TOLERANCE))

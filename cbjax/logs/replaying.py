@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from cbjax.core import InputError, Learner
+from cbjax.datasets.sample import own_rng
 from cbjax.logs.contenders import estimate_of
 from cbjax.logs.estimators import Estimate, snips_terms
 from cbjax.logs.log import (
@@ -62,7 +63,7 @@ def kept_rows(
     log: Log, stepper: Stepper, seed: int, on_block: Callable[[float], None] = lambda share: None
 ) -> np.ndarray:
     """The rows that one replay plays, in order."""
-    rng, rows = np.random.default_rng(seed), open_rows(log)
+    rng, rows = own_rng(seed), open_rows(log)
     rows = rng.permutation(rows) if log._order == "shuffled" else rows
     chances = log.propensities[rows]
     hurdles = (

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cbjax.analysis.margins import Lapse, lapse
 from cbjax.analysis.ranking import Gain, Ranking
-from cbjax.logs.contenders import Contender
+from cbjax.logs.contenders import FEW_REWARDS, Contender
 from cbjax.logs.estimators import Estimate
 from cbjax.logs.given import Given
 from cbjax.logs.log import Log
@@ -57,14 +57,17 @@ class Standings:
     def gain(self, contender: Contender, over: Contender) -> Gain:
         """With an interval that allows for the choice.
 
-        Against the logger, the constants are one family of comparisons, and the rest another.
+        Against the logger, the constants are one family of comparisons, and the rest another,
+        which has half the chance of a false win, so that the two together stay under 4%.
         Uniform play is a mixture of the constants, so it cannot win unless one of them does.
         """
         if (key := (contender.name, over.name)) not in self._gains:
-            family = (
-                ("constant",) if contender.kind in ("constant", "uniform") else ("given", "learner")
-            )
-            count = len(self.of_kind(*family) if over is self.logged else self.rivals)
+            if over is not self.logged:
+                count = len(self.rivals)
+            elif contender.kind in ("constant", "uniform"):
+                count = len(self.of_kind("constant"))
+            else:
+                count = 2 * len(self.of_kind("given", "learner"))
             self._gains[key] = contender.gain_over(over, self.log, count)
         return self._gains[key]
 
@@ -144,7 +147,10 @@ class Standings:
         if contender is self.logged:
             return ""
         if self.winner is None:
-            return "cannot judge: few rewards" if contender.has_few_rewards else ""
+            is_scarce = (
+                contender.has_few_rewards and self.logged.effective_rewards < 10 * FEW_REWARDS
+            )
+            return "cannot judge: few rewards" if is_scarce else ""
         if contender is self.winner:
             return "best"
         return "ties" if contender.name in self._ranking.ties else "worse"

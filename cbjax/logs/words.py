@@ -140,8 +140,13 @@ def _lapse(standings: Standings, show: Figures, above: float) -> Iterator[str]:
 def _misfit(log: Log) -> str:
     """The gravest group in which the weights do not average 1, and what may cause that."""
     overlap, names = log._overlap, log.action_names
-    # Too much weight proves a fault, and a group with columns may name it.
-    first = max(overlap.misfits, key=lambda each: (each.weight > 1, len(each.columns) > 0))
+    # Too much weight proves a fault. If a column tells which action was taken, it names the cause.
+    is_told = not overlap.available.all()
+    whole = {each.action for each in overlap.misfits if not each.columns}
+    first = max(
+        overlap.misfits,
+        key=lambda x: (x.weight > 1, bool(x.columns) == (is_told or x.action not in whole)),
+    )
     place = f"in a group of {first.rows:,} rows, told apart by {listing(first.columns)}"
     found = (
         f"its weights do not average 1. Those of {names[first.action]} average {first.weight:.3g} "
@@ -182,7 +187,8 @@ def _scarcity(standings: Standings) -> str:
 
 def warnings(standings: Standings) -> Iterator[str]:
     """Each reason to doubt a figure, with the policies that it concerns."""
-    log, everyone = standings.log, standings.contenders
+    log = standings.log
+    everyone = [x for x in standings.contenders if standings.doubt(x) != "trained on these rows"]
     if few := [each for each in everyone if each.has_few_rows]:
         yield (
             f"Few effective rows, under {FEW_ROWS} or from under {FEW_UNITS} units, for "

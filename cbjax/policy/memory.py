@@ -2,6 +2,8 @@
 
 It keeps three 32-bit keys of a row: of its context, of that with its action and outcome, and of
 the 48 rows that end with it. Rows are also equal by chance, so a key alone proves nothing.
+Where outcomes vary, the last key rests only on the actions and on the outcomes' ups and downs.
+So it survives an export that rounds the features or changes the units.
 """
 
 import hashlib
@@ -82,21 +84,32 @@ def _keys(features: np.ndarray, *decisions: np.ndarray) -> np.ndarray:
     if decisions:
         rows = keys[:, _ROW] = mixed(keys[:, _CONTEXT] + row_keys(*decisions))
         if len(rows) >= _WINDOW:
-            windows = np.lib.stride_tricks.sliding_window_view(rows, _WINDOW)
-            stretches = windows @ (mixed(np.arange(_WINDOW, dtype=np.uint64)) | np.uint64(1))
-            changes = np.convolve(np.diff(rows) != 0, np.ones(_WINDOW - 1), "valid")
-            keys[_WINDOW - 1 :, _STRETCH] = np.where(changes >= _FEWEST_CHANGES, stretches, _NONE)
+            actions, outcomes = decisions
+            turns = np.sign(np.diff(outcomes, prepend=outcomes[0]))
+            exact = np.where(_changes(np.diff(rows)) >= _FEWEST_CHANGES, _of_windows(rows), _NONE)
+            is_varied = _changes(turns[1:]) >= _FEWEST_CHANGES
+            keys[_WINDOW - 1 :, _STRETCH] = np.where(
+                is_varied, _of_windows(row_keys(actions, turns)), exact
+            )
     return (keys >> np.uint64(32)).astype(np.uint32)
+
+
+def _of_windows(keys: np.ndarray) -> np.ndarray:
+    windows = np.lib.stride_tricks.sliding_window_view(keys, _WINDOW)
+    return windows @ (mixed(np.arange(_WINDOW, dtype=np.uint64)) | np.uint64(1))
+
+
+def _changes(steps: np.ndarray) -> np.ndarray:
+    """In each window, how many of the steps from one row to the next are not 0."""
+    return np.convolve(steps != 0, np.ones(_WINDOW - 1), "valid")
 
 
 def _in_known_stretches(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The rows of stretches that the policy met in the same order. Chance does not repeat those."""
-    whole = [
-        pair[:, _ROW].astype(np.uint64) << np.uint64(32) | pair[:, _STRETCH]
-        for pair in (keys, known)
-    ]
-    is_end = np.isin(*whole) & (keys[:, _STRETCH] != _NONE)
-    is_end &= np.roll(is_end, 1) | np.roll(is_end, -1)  # Among many keys, one may match by chance.
+    is_end = np.isin(keys[:, _STRETCH], known[:, _STRETCH]) & (keys[:, _STRETCH] != _NONE)
+    # Among many keys one or two may match by chance, so it takes three in a row.
+    is_middle = is_end & np.roll(is_end, 1) & np.roll(is_end, -1)
+    is_end = is_middle | np.roll(is_middle, 1) | np.roll(is_middle, -1)
     return np.convolve(is_end, np.ones(_WINDOW))[_WINDOW - 1 :] > 0
 
 

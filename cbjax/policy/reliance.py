@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cbjax.datasets.sample import own_rng
+
 _DECISIONS, _MOST_ROWS, _FEWEST_ROWS = 50_000, 1000, 50
 _LEAST_MOVE, _LEAST_SHARE = 0.01, 0.25  # Of all probability, and of the largest move.
 
@@ -12,7 +14,7 @@ def relied_on(
     decide: Callable[[np.ndarray], np.ndarray], features: np.ndarray, sources: Sequence[str]
 ) -> list[str]:
     """The columns whose shuffling moves the probabilities most, from the greatest move."""
-    rng, columns = np.random.default_rng(0), list(dict.fromkeys(sources))
+    rng, columns = own_rng(), list(dict.fromkeys(sources))
     count = int(np.clip(_DECISIONS // (len(columns) + 1), _FEWEST_ROWS, _MOST_ROWS))
     rows, others = features[rng.integers(len(features), size=(2, count))]
     before, moves = decide(rows), {}

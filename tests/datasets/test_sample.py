@@ -20,6 +20,7 @@ def read(frame, **options):
     [
         WHEN,
         *map(WHEN.strftime, ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y %H:%M", "%d.%m.%y", "%b %d, %Y"]),
+        *map(WHEN.strftime, ["%d%b%y", "%d/%b/%Y:%H:%M:%S +0000"]),
         WHEN.strftime("%Y-%m-%dT%H:%M:%S+02:00"),
         WHEN.strftime("%Y%m%d").astype(int),
         *(WHEN.as_unit(unit).astype(int) for unit in ("s", "ms")),
@@ -108,3 +109,19 @@ def test_learners_play_alike_whatever_range_is_declared():
     np.testing.assert_allclose(
         100 * wide.regret[:, -1].mean(), narrow.regret[:, -1].mean(), rtol=0.02
     )
+
+
+@pytest.mark.parametrize("spelt", ["%b-%y", "%G-W%V", "%Y%m%d", "quarter"])
+def test_coarse_dates_order_a_file_that_has_the_newest_first(spelt):
+    days = pd.date_range("2023-03-01", periods=ROWS)[::-1]
+    column = days.to_period("Q").astype(str) if spelt == "quarter" else days.strftime(spelt)
+    places = read(FRAME.assign(sent=column, dob=WHEN)).sample.places
+    assert (np.diff(places) <= 0).all() and places[0] > 0.8
+
+
+def test_one_wild_number_does_not_swamp_its_column():
+    loaded = read(FRAME.assign(x=FRAME["x"].where(FRAME.index != 6, 99999)))
+    assert "x (99999 in row" in loaded.description
+    assert loaded.env.features[:, 0].std() == pytest.approx(1, abs=0.05)
+    assert np.corrcoef(loaded.env.features[7:, 0], FRAME["x"][7:])[0, 1] > 0.999
+    assert loaded.env.features[7:, 0].std() > 0.9

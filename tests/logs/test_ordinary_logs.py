@@ -117,6 +117,21 @@ def test_a_policy_knows_its_rows_among_others_in_any_order_and_from_any_batch(ma
     assert "judged on the other 300" in text and table["effective_rows"]["mine"] < 300
 
 
+def test_a_policy_knows_its_rows_after_an_export_that_rounds_and_rescales():
+    frame = logged(2000)
+    again = frame.assign(x=frame["x"].round(3), reward=100 * frame["reward"])
+    assert own_rows(logs.train(load(frame), LINEAR), again).mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    "draw", [lambda rng: rng.random(4000), lambda rng: rng.permutation(4000) / 4000]
+)
+def test_a_log_that_was_assigned_by_the_commonest_seed_is_sound(draw):
+    actions = 1 * (draw(rng := np.random.default_rng(0)) < 0.5)
+    frame = pd.DataFrame({"action": actions, "reward": rng.normal(actions / 2), "propensity": 0.5})
+    assert judged(load(frame), names=())[0].best == "always 1"
+
+
 def test_a_fresh_log_of_the_same_customers_is_not_taken_for_its_own():
     rng, frame = np.random.default_rng(0), logged(3000, logger=(1 / 3,) * 3)
     again = frame.assign(action=rng.permutation(frame["action"]), reward=rng.integers(2, size=3000))

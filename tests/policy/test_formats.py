@@ -23,7 +23,8 @@ FILES = sorted(FORMATS.glob("*/*.zip"))
 QUICK = "kernel", "fourier", "linucb"
 # These need a finite class or discrete contexts, which no dataset has, or a function as a setting.
 UNSAVED = (
-    "exp3_per_context exp3_policies exp4 exp4_tsallis bayes erm exact hedge vovk optax spanner_igw"
+    "exp3_per_context exp3_policies exp4 exp4_ix exp4_tsallis feel_good bayes erm exact hedge vovk "
+    "optax spanner_igw"
 )
 
 

@@ -92,8 +92,12 @@ class _Reader:
         return total
 
     def _product(self) -> _Formula:
-        total = self._factor()
+        total, sign = self._factor(), "*"
         while self._left[-1] not in ("+", "-", ")", ""):
+            if sign == "/" and self._left[-1] not in ("*", "/"):
+                raise InputError(
+                    f"it is unclear what {self._text!r} divides by. Write T/(2K) or (T/2) K"
+                )
             sign = self._left.pop() if self._left[-1] in ("*", "/") else "*"
             total = _applied(_OPERATORS[sign], total, self._factor())
         return total

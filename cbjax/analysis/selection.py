@@ -115,7 +115,7 @@ def rate_sizes(
         columns = (pd.to_numeric(table[path], errors="coerce") for path in paths if path in table)
         column = next((column for column in columns if column.notna().all()), None)
         if column is None:
-            raise InputError(f"the rate has {name}, but the sweep gives {paths[0]} no number")
+            raise InputError(f"the formula has {name}, but the sweep gives {paths[0]} no number")
         sizes[name] = column.to_numpy(float)
     if not rate.names.keys() & RECORDS and not (rate(sizes) > 0).all():
         raise InputError("the rate must be positive at every point. Leave others out with where")

@@ -19,7 +19,7 @@ from cbjax.audit.starts import Start
 from cbjax.core import Environment, InputError
 from cbjax.search.aims import Aim, tail_bounds
 from cbjax.search.arena import Work, together
-from cbjax.search.families import rungs_of, sizes_of
+from cbjax.search.families import has_bound, rungs_of, sizes_of
 from cbjax.search.hardest import played_anew, tested
 from cbjax.search.hunt import Found, Hunt, hardest_of
 from cbjax.search.plans import Quarry
@@ -108,6 +108,9 @@ class Climb:
             *(probe for path in others + sides + further for probe in path.probes),
             *given,
         ]
+        numbers = [(*probe.found.bound, *probe.found.tail_rates) for probe in probes]
+        if np.isnan(numbers).all() and has_bound(self.quarry.learner, hunts[0].rungs[0].space):
+            self.stops.append("The learner's bound is NaN at every size, so nothing has tested it.")
         marked = tested([probe.found for probe in probes], self.groups)
         return Case(
             name=self.quarry.name,

@@ -53,7 +53,7 @@ class Case:
     failures: int
     """Trials that failed during the search."""
     stops: list[str]
-    """Sentences on the sizes that it did not reach."""
+    """Sentences on what it could not reach or test."""
 
     @property
     def along_x(self) -> list[Probe]:
@@ -95,7 +95,7 @@ class Case:
 
     @property
     def tail_rates(self) -> np.ndarray:
-        """For each δ, the largest share of runs that passed the tail bound."""
+        """For each δ, the largest share of runs that exceeded the tail bound."""
         return np.fmax.reduce([probe.found.tail_rates for probe in self.probes])
 
     @property

@@ -15,10 +15,10 @@ from cbjax.core import InputError, Learner
 from cbjax.core.errors import require_known
 from cbjax.core.fields import is_real
 from cbjax.report import Picture, Report
-from cbjax.search.arena import Work
+from cbjax.search.arena import Work, together
 from cbjax.search.families import sizes_of
 from cbjax.search.files import instance_file
-from cbjax.search.hardest import SEEDS, Hardest, played_anew
+from cbjax.search.hardest import SEEDS, Hardest, played_anew, tested
 from cbjax.search.hunt import DEFAULT_BUDGET
 from cbjax.search.minimax import Contest, minimax
 from cbjax.search.places import Place
@@ -107,10 +107,12 @@ def tuned(
         if folder is None:
             return found, None
         picture = Picture(lambda plots: plots.plot_tuned(found.table), _NOTE)
+        violations = [text for result in results for text in result.violations()]
         failures = sum(result.contest.failures for result in results)
         report = Report(
             title=f"Minimax tuning of {setting}",
-            sentences=found.answers,
+            sentences=[*violations, *found.answers],
+            is_refuted=bool(violations),
             picture=picture,
             table=_short_table(found.table),
             note=" ".join([_NOTE, *skipped_in_words(skipped)]),
@@ -139,7 +141,8 @@ class _Grid:
     @classmethod
     def of(cls, quarry: Quarry, setting: str, given: list[Any] | None) -> "_Grid":
         space, horizon, _ = quarry.hunts[0].rungs[0]
-        bound, numbers = resolver()(quarry.learner, space.example, horizon)
+        resolved = resolver()
+        bound, numbers = resolved(quarry.learner, space.example, horizon)
         own = number_at(quarry.learner, bound, numbers, setting)
         if given is None and not own:
             raise InputError(f"{setting} is 0 by default, so give the values to try")
@@ -156,6 +159,13 @@ class _Grid:
             except InputError:
                 if given is not None:
                     raise
+        for value, learner in learners.items():
+            played = resolved(learner, space.example, horizon)[1].get(setting, value)
+            if not np.isclose(played, value, rtol=1e-3):
+                raise InputError(
+                    f"{quarry.name} plays {setting} = {played:.4g} where it is given {value:g}. "
+                    "Its bind must fill in that setting only if it is None"
+                )
         values = sorted(learners)
         return cls(
             quarry, setting, values, [learners[value] for value in values], values.index(own)
@@ -170,11 +180,13 @@ class _Grid:
             self.learners, self.default, self.quarry.hunts, np.arange(seeds)
         )
         means, horizon = contest.scores.mean(2), self.quarry.hunts[0].rungs[0].horizon
-        best = int(means.max(1).argmin())
-        env = contest.envs[means[best].argmax()]
-        return _Result(
-            self, contest, best, (yield from played_anew(self.learners[best], env, horizon, seeds))
-        )
+        worst = means.max(1)
+        best = self.default if worst[self.default] == worst.min() else int(worst.argmin())
+        plays = [
+            played_anew(self.learners[place], contest.envs[means[place].argmax()], horizon, seeds)
+            for place in (best, self.default)
+        ]
+        return _Result(self, contest, best, *tested((yield from together(plays))))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -183,6 +195,15 @@ class _Result:
     contest: Contest
     best: int
     hardest: Hardest
+    at_default: Hardest
+
+    def violations(self) -> Iterator[str]:
+        """Of the best value and of the default, each on its hardest instance."""
+        for place, found in {self.best: self.hardest, self.grid.default: self.at_default}.items():
+            if found.violated_at:
+                value = f"{self.grid.setting} = {number(self.grid.values[place])}"
+                ratio = f"regret is {found.ratio_to_bound:.2g} times that"
+                yield f"{self.grid.quarry.name} violates its bound at {value}: {ratio}."
 
     @property
     def table(self) -> pd.DataFrame:

@@ -67,7 +67,7 @@ def violation(case: Case) -> str:
     if not found.violated_at:
         rate = found.tail_rates[DELTAS.index(found.violated_delta)]
         return (
-            f"{rate:.0%} of {len(found.regret):,} runs pass its tail bound for "
+            f"{rate:.0%} of {len(found.regret):,} runs exceed its tail bound for "
             f"δ = {found.violated_delta:g} at {place}."
         )
     at = np.searchsorted(found.rounds, found.violated_at)
@@ -79,7 +79,7 @@ def violation(case: Case) -> str:
 
 def _tails(rates: np.ndarray) -> str:
     parts = [f"{rate:.1%} for δ = {delta:g}" for rate, delta in zip(rates, DELTAS, strict=True)]
-    return f"The largest share of runs that pass its tail bound is {', and '.join(parts)}."
+    return f"The largest share of runs that exceed its tail bound is {', and '.join(parts)}."
 
 
 def failure(case: Case) -> str:

@@ -87,6 +87,7 @@ def curve(
     )
     if not (0 < len(gammas) <= _MOST_GAMMAS and all(is_real(x) and 0 < x <= 1e9 for x in gammas)):
         raise InputError(f"gammas must be 1 to {_MOST_GAMMAS} numbers, from above 0 to 1e9")
+    env = env.replace(functions=_without_copies(np.asarray(env.functions, float)))
     contexts = _distinct_contexts(np.asarray(env.functions, float))
     with contextlib.nullcontext() if out is None else OutputFolder(out, "dec", _FILES) as folder:
         table = _coefficients(contexts, sorted(set(map(float, gammas))), progress)
@@ -134,6 +135,10 @@ def _class_of(source: Any) -> GivenTables:
         source = np.swapaxes(tables, 0, 1)
     is_flat = np.asarray(source, object).ndim == 2
     return GivenTables(functions=np.expand_dims(np.asarray(source), 1) if is_flat else source)
+
+
+def _without_copies(functions: np.ndarray) -> np.ndarray:
+    return functions[np.sort(np.unique(functions, axis=0, return_index=True)[1])]
 
 
 def _distinct_contexts(functions: np.ndarray) -> dict[int, np.ndarray]:

@@ -88,7 +88,9 @@ class Design:
     def run(self) -> Work[list[Ladder]]:
         founds = yield from self.hunt.run()
         start = founds[2].lines  # Each search goes on from its own instance at T = 2¹⁴.
+        taken = {sizes.only(*self.names) for name in self.names for sizes in _sizes(name)}
         joint = [with_epsilon(sizes, EPSILON) for sizes in _JOINT]
+        joint = [sizes for sizes in joint if sizes.only(*self.names) not in taken]
         works = [self._reported(Ladder("horizon", first_ladder(), founds, [], []))]
         works += [self._ladder(name, _sizes(name), start) for name in self.names[1:]]
         ladders = yield from together([*works, self._ladder(JOINT, joint, start)])

@@ -97,7 +97,8 @@ def dec_figure(curve: pd.DataFrame, regret: pd.DataFrame) -> Figure:
     left.set(xlabel="γ", ylabel="decision-estimation coefficient")
     right.set(xlabel="γ", ylabel=f"regret after {regret['horizon'].iloc[0]:,} rounds")
     right.set_ylim(0, 3 * max(curve["predicted"].min(), 1e-3))
-    log_scale(left, "y")
+    if (curve["any_class"] > 0).all():
+        log_scale(left, "y")
     for axes in left, right:
         log_scale(axes, "x")
         axes.legend()

@@ -109,7 +109,9 @@ def nearest_bound(ratios: pd.DataFrame) -> Iterator[str]:
     """From `bound_ratios`, if there are bounds and none is violated."""
     if ratios["ratio"].count() and not ratios["bound_violated"].any():
         share = max(np.ceil(100 * ratios["ratio"].max()), 1)
-        yield f"No bound is violated: mean regret is at most {share:.0f}% of its bound."
+        yield (
+            f"No learner's own bound is violated: mean regret is at most {share:.0f}% of its bound."
+        )
 
 
 def edges(summary: pd.DataFrame) -> Iterator[str]:

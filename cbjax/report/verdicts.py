@@ -38,7 +38,7 @@ def verdicts(findings: Sequence[Finding]) -> Iterator[str]:
         yield _tally(findings)
     if len(findings) == 1 or first.verdict not in ("matches", "holds"):
         yield _sentence(first)
-    yield from _levels(findings, first)
+    yield from dict.fromkeys(_levels(findings, first))
     if scopes := [*filter(None, dict.fromkeys(finding.scope for finding in findings))]:
         yield f"This is about {', or '.join(scopes)}."
 
@@ -84,11 +84,11 @@ def _sentence(finding: Finding) -> str:
     claim, y = finding.claim, heading(finding.claim.y).removeprefix("the ")
     y = y if claim.quantile is None else f"{claim.quantile:g} quantile of {y}"
     if claim.bound:
-        side = "above" if claim.direction == "at least" else "under"
-        outcome = {"holds": f"stays {side}", "inconclusive": "is within noise of"}
-        return (
-            f"The {y} of {_name(finding)} {outcome.get(finding.verdict, 'violates')} {claim.bound}."
+        side, fault = (
+            ("above", "falls below") if claim.direction == "at least" else ("under", "exceeds")
         )
+        outcome = {"holds": f"stays {side}", "inconclusive": "is within noise of"}
+        return f"The {y} of {_name(finding)} {outcome.get(finding.verdict, fault)} {claim.bound}."
     rate = f"{claim.rate} (slope {finding.exponent:.2g})" if claim.rate else ""
     stated = f"{claim.direction} {rate or f'{finding.x}^{finding.exponent:.3g}'}"
     measured = interval(finding.slope, finding.slope_low, finding.slope_high)

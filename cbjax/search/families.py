@@ -1,13 +1,15 @@
 """The families that are searched, and which of their spaces suit a learner."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from cbjax.core import Environment, Feedback, Learner, Problem, Scalar
+from cbjax.core import Bound, Environment, Feedback, InputError, Learner, Problem, Scalar
 from cbjax.core.errors import unknown
 from cbjax.search.adversary import Adversary
 from cbjax.search.aims import DELTAS
@@ -19,6 +21,7 @@ from cbjax.search.space import Space
 from cbjax.search.tables import Tables
 from cbjax.search.template import Template
 from cbjax.simulator.frozen import reads_first
+from cbjax.simulator.program import numerics
 
 FAMILIES = {
     "tables": "any realizable finite class",
@@ -88,9 +91,9 @@ def _suited(learner: Learner, space: Template) -> Template:
     return single if is_needed or space.is_adversarial else space
 
 
-def setting_of(learner: Learner, family: str, is_bounded: bool) -> Setting:
+def setting_of(learner: Learner, family: str, is_covered: bool) -> Setting:
     """A family is inside if a bound covers it, and outside if bounds cover only others."""
-    if is_bounded:
+    if is_covered:
         return "inside"
     if (families := _SETTINGS.get(getattr(learner, "kind", ""))) is not None:
         return "inside" if family in families else "outside"
@@ -101,16 +104,27 @@ def setting_of(learner: Learner, family: str, is_bounded: bool) -> Setting:
 
 def has_bound(learner: Learner, space: Space) -> bool:
     """Whether the learner states a bound or a tail bound on this space, for some of its numbers."""
-
-    def bounds(env: Environment) -> Any:
-        problem = problem_of(env)
-        bound, t = learner.bind(problem), problem.horizon
-        return bound.bound(problem, t) or bound.tail_bound(problem, t, DELTAS[0])
-
     try:
-        return jax.eval_shape(bounds, space.example) is not None
+        return jax.eval_shape(_bounds, learner, space.example, 1024.0) != []
     except Exception:  # It cannot play there.
         return False
+
+
+def is_bounded(hunt: Hunt) -> bool:
+    """Whether either is a number at the hunt's last size. A bound of a wrong type is refused."""
+    space, horizon, _ = hunt.rungs[-1]
+    with numerics(hunt.court.dtype):
+        bounds = jax.jit(functools.partial(_bounds))(hunt.learner, space.example, float(horizon))
+    return bool(np.isfinite([bound.value for bound in bounds]).any())
+
+
+def _bounds(learner: Learner, env: Environment, horizon: Scalar) -> list[Bound]:
+    problem = problem_of(env, horizon)
+    bound = learner.bind(problem)
+    found = bound.bound(problem, horizon), bound.tail_bound(problem, horizon, DELTAS[0])
+    if not all(isinstance(each, Bound | None) for each in found):
+        raise InputError("bound and tail_bound must return a cbjax.Bound, or None")
+    return [each for each in found if each is not None]
 
 
 def problem_of(env: Environment, horizon: Scalar = 1024.0) -> Problem:

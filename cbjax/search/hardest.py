@@ -36,7 +36,7 @@ class Hardest:
     violated_at: int = 0
     """The last checkpoint's round at which mean regret is above the bound, beyond noise, or 0."""
     tail_rates: tuple[float, ...] = (np.nan,) * len(DELTAS)
-    """The shares of runs that pass the tail bound for δ = 0.05 and 0.01, if that was tested."""
+    """The shares of runs that exceed the tail bound for δ = 0.05 and 0.01, if that was tested."""
     violated_delta: float = 0.0
     """A δ that its rate is above, beyond noise, or 0."""
 

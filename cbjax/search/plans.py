@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from cbjax.core import InputError, Learner
 from cbjax.core.errors import require_known
-from cbjax.search.families import FAMILIES, Setting, family_hunts, has_bound, setting_of
+from cbjax.search.families import FAMILIES, Setting, family_hunts, is_bounded, setting_of
 from cbjax.search.hardest import MOST_SEEDS
 from cbjax.search.hunt import SEARCHES, Hunt, checked_budget
 from cbjax.search.playing import Court
@@ -79,10 +79,11 @@ def planned(
                 with blaming("it cannot play there"):
                     options = {"budget": effort.budget, "seed": effort.seed}
                     hunts = family_hunts(learner, family, ladder, court, **options)
+                    is_covered = any(map(is_bounded, hunts))
             except InputError as refusal:
                 skipped[name, family] = str(refusal)
                 continue
-            setting = setting_of(learner, family, has_bound(learner, hunts[0].rungs[0].space))
+            setting = setting_of(learner, family, is_covered)
             quarries.append(Quarry(name, family, hunts, setting))
     require_some(learners, quarries, skipped)
     return quarries, skipped

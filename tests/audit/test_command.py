@@ -10,6 +10,7 @@ import tomllib
 import pandas as pd
 import pytest
 from sweep_commands import ROOT, command
+from wrong_learners import Third
 
 from cbjax import InputError, audit, cli
 
@@ -111,6 +112,34 @@ class Picky(learners.SquareCB):
         0.75 * 0.876544 * 1024
     )
     assert (pd.read_csv(tmp_path / "out/sizes.csv")["x"] == "start").sum() == 2
+
+
+class Overwrites(Third):
+    def bind(self, problem):
+        return super().bind(problem).replace(gamma_multiplier=1.0)
+
+
+class BareTail(Third):
+    def tail_bound(self, problem, t, delta):
+        return t
+
+
+class Undefined(Third):
+    def bound(self, problem, t):
+        return super().bound(problem, t).replace(value=t * float("nan"))
+
+
+@pytest.mark.slow
+def test_a_learner_that_defeats_the_question_is_refused_or_said_to(third):
+    with pytest.raises(InputError, match="must fill in that setting only if it is None"):
+        audit.tune(Overwrites(), "gamma_multiplier", families="tables", values=[2])
+    with pytest.raises(InputError, match="must return a cbjax"):
+        audit.run(BareTail(), families="tables", horizon=[16, 32])
+    found = audit.run(Undefined(), families="tables", horizon=[16, 32], budget=0.01)
+    assert "bound is NaN at every size" in found.answers[0]
+    line = "audited:Third --tune gamma_multiplier --values 2 --out tuned --family tables"
+    status, printed = run(third[0], f"{line} --horizon 256 --budget 0.1 --strict")
+    assert status == 1 and "violates its bound at gamma_multiplier = 1" in printed
 
 
 @pytest.mark.slow

@@ -127,7 +127,7 @@ def test_a_tail_bound_is_tested_where_the_mean_is_fine():
     right, wrong = found.table.itertuples()
     assert not right.bound_violated and right.tail_rate_05 <= 0.05
     assert wrong.bound_violated and wrong.ratio_to_bound < 1
-    assert "runs pass its tail bound for δ" in found.answers[1]
+    assert "runs exceed its tail bound for δ" in found.answers[1]
 
 
 class Commits(cbjax.Learner):

@@ -79,6 +79,7 @@ def test_a_bound_is_named_only_by_a_formula_that_it_equals():
         ("√(dT)", "tables has only T, K, N"),
         ("a + b ln T", "constant term"),
         ("T^", "cannot read"),
+        ("√(T/2K)", "unclear"),
         ("-T", "positive"),
     ],
 )

@@ -17,7 +17,7 @@ from cbjax.search.hardest import Hardest, played_anew, tested
 from cbjax.search.hunt import Found, Hunt
 from cbjax.search.plans import Quarry
 from cbjax.search.sizes import EPSILON, Sizes, with_epsilon
-from cbjax.search.tasks import fresh_seeds
+from cbjax.search.tasks import Line, fresh_seeds
 
 JOINT = "joint"
 """In place of a size, for the points that belong to no ladder."""
@@ -87,7 +87,7 @@ class Design:
 
     def run(self) -> Work[list[Ladder]]:
         founds = yield from self.hunt.run()
-        start = founds[2].lines  # Each search goes on from its own instance at T = 2¹⁴.
+        start = founds[2].pooled  # At T = 2¹⁴. From there, the searches are independent again.
         taken = {sizes.only(*self.names) for name in self.names for sizes in _sizes(name)}
         joint = [with_epsilon(sizes, EPSILON) for sizes in _JOINT]
         joint = [sizes for sizes in joint if sizes.only(*self.names) not in taken]
@@ -97,13 +97,15 @@ class Design:
         marked = iter(tested([x for ladder in ladders for x in ladder.hardest], self.groups))
         return [x._replace(hardest=[next(marked) for _ in x.hardest]) for x in ladders]
 
-    def _ladder(self, along: str, sizes: list[Sizes], start: Any) -> Work[Ladder]:
+    def _ladder(self, along: str, sizes: list[Sizes], start: Line) -> Work[Ladder]:
         notes: list[str] = []
         sizes = list(self._playable(sizes, notes))
         if along != JOINT and sizes:
             sizes = yield from self._unsaturated(along, sizes, notes)
         rungs, budget = rungs_of(self.hunt.rungs[0].space, sizes), self.hunt.budget * _ONWARD
-        hunt = self.hunt.replace(rungs=rungs, lines=start, budget=budget)
+        hunt = self.hunt.replace(rungs=rungs, lines=[start] * self.hunt.searches, budget=budget)
+        if along == JOINT:
+            hunt = hunt.replace(lines=[start], searches=1, always_evolves=True)
         founds = yield from hunt.run()
         return (yield from self._reported(Ladder(along, sizes, founds, [], notes)))
 

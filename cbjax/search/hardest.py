@@ -101,7 +101,7 @@ def tested(founds: Sequence[Hardest], groups: int = 1) -> list[Hardest]:
 def resampled_regret(founds: Sequence[Hardest], winners: Sequence[Found]) -> tuple[np.ndarray, int]:
     """Mean regret, (resample, size), varying by seed and by search; and the number of seeds."""
     trials = _stacked(founds)[..., -1]
-    shortfalls = np.array([winner.shortfalls for winner in winners])
+    shortfalls = np.stack(np.broadcast_arrays(*(winner.shortfalls for winner in winners)))
     return with_searches(resampled(trials), shortfalls), int((~np.isnan(trials)).sum(1).min())
 
 

@@ -127,6 +127,8 @@ class Hunt:
     searches: int = SEARCHES
     lines: Sequence[Line] = ()
     """What each search starts from, if it goes on from another hunt."""
+    always_evolves: bool = False
+    """For sizes that are too far apart to carry a winner between them."""
 
     def replace(self, **changes: Any) -> "Hunt":
         return dataclasses.replace(self, **changes)
@@ -217,7 +219,7 @@ class Hunt:
     def _trials(self, rung: Rung, is_own: bool, is_first: bool) -> int:
         """Of one search's step; 0 if it is not worth taking."""
         trials = int(self.affordable(rung))
-        if is_first:
+        if is_first or self.always_evolves:
             return max(trials, _FEWEST_SHORT_TRIALS)
         return trials if trials >= (_FEWEST_TRIALS if is_own else _FEWEST_SHORT_TRIALS) else 0
 

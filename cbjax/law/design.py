@@ -35,7 +35,8 @@ _JOINT = (
 )
 _SATURATED = 1 / 3  # Of the opening regret per round, over a whole run on the easiest instances.
 _OPENING_ROUNDS, _LONGER, _MOST_LENGTHENINGS = 32, 4, 2
-_ONWARD = 1 / 4  # Of the budget, for ladders that start from what the horizon's has found.
+# Of the budget. What is hard changes its shape as K or d grows, but hardly as these do.
+_SHARES = {"num_functions": 1 / 4, "epsilon": 1 / 4, JOINT: 1 / 4}
 _MOST_EXTRA = 8
 _DEAREST_TRIAL = 2**23  # In rounds of weight 1.
 
@@ -102,7 +103,10 @@ class Design:
         sizes = list(self._playable(sizes, notes))
         if along != JOINT and sizes:
             sizes = yield from self._unsaturated(along, sizes, notes)
-        rungs, budget = rungs_of(self.hunt.rungs[0].space, sizes), self.hunt.budget * _ONWARD
+        rungs, budget = (
+            rungs_of(self.hunt.rungs[0].space, sizes),
+            self.hunt.budget * _SHARES.get(along, 1),
+        )
         hunt = self.hunt.replace(rungs=rungs, lines=[start] * self.hunt.searches, budget=budget)
         if along == JOINT:
             hunt = hunt.replace(lines=[start], searches=1, always_evolves=True)

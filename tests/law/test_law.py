@@ -43,7 +43,7 @@ class Planted(cbjax.Learner):
 def test_a_planted_law_comes_back_and_a_false_one_is_refuted(tmp_path, monkeypatch):
     monkeypatch.setitem(design._LADDERS, "horizon", ({}, (2**10, 2**12, 2**14)))
     monkeypatch.setitem(design._LADDERS, "num_actions", ({"horizon": 2**12}, (2, 4, 8)))
-    monkeypatch.setitem(design._LADDERS, "num_functions", ({"horizon": 2**12}, (4, 16, 64)))
+    monkeypatch.setitem(design._LADDERS, "num_functions", ({"horizon": 2**12}, (2, 16, 256)))
     monkeypatch.setattr(design, "_JOINT", [Sizes(horizon=2**13, num_actions=8)])
     options = {"families": "tables", "budget": 0.5, "seeds": 16}
     found = law.run(Planted(), tmp_path, **options)

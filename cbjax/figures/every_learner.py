@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from cbjax.figures.runs import HORIZONS, Runs
 from cbjax.law.formulas import values_of
 from cbjax.plotting import plot_audit
+from cbjax.plotting.axes import log_scale
 from cbjax.plotting.theme import COLUMN, series
 from cbjax.search.sizes import Sizes
 
@@ -28,7 +29,8 @@ def audit(runs: Runs) -> Figure:
     Each cell has the slope in T on the hardest instances found, and the largest share of its bound
     that the learner reaches at any size. A violated bound would be boxed, and none is. FALCON and
     ILTCB are steep here by their [constants](#constants), and RegCB by its practical `confidence`,
-    which no theorem covers.
+    which no theorem covers. On so few seeds, a regret with heavy tails can have no slope, or a
+    share above 100% that is only noise, as Tsallis-INF has.
     """
     rows = runs.audit
     figure = Figure(figsize=(1.6 * COLUMN, 0.9 + 0.22 * rows["learner"].nunique()))
@@ -41,8 +43,9 @@ def atlas(runs: Runs) -> Figure:
 
     The worst regret that the audit above found at T = 2¹⁶, K = 4, N = 8 and d = 4, over the same
     rate for all, with its 95% interval over seeds. A learner appears in the families of its own
-    setting, unless it ignores contexts or sees every action's loss. All are at their default
-    settings, and a search may have missed a learner's worst case.
+    setting, unless it ignores contexts or sees every action's loss. It is also left out where
+    its regret comes so seldom that the interval reaches 0. All are at their default settings, and a
+    search may have missed a learner's worst case.
     """
     rows, figure = atlas_table(runs), Figure(figsize=(2 * COLUMN, 3.3))
     families = [(name, own) for name in _RATES if len(own := rows[rows["family"] == name])]
@@ -53,10 +56,9 @@ def atlas(runs: Runs) -> Figure:
         axes.hlines(places, own["constant_low"], own["constant_high"], color=look["color"])
         axes.plot(own["constant"], places, linestyle="none", **look)
         axes.set_yticks(places, own["learner"])
-        axes.set(title=family, xlabel=f"regret over {_RATES[family]}", xscale="log")
+        axes.set(title=family, xlabel=f"regret over {_RATES[family]}")
         axes.set_ylim(len(own) - 0.5, -0.5)
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter("")
+        log_scale(axes, "x")
     return figure
 
 
@@ -65,7 +67,10 @@ def atlas_table(runs: Runs) -> pd.DataFrame:
     rows = runs.survey
     is_ranked = (rows["setting"] != "outside") & rows["family"].isin(list(_RATES))
     is_ranked &= ~rows["learner"].isin(_UNRANKED)
-    rows, top = rows[is_ranked], [Sizes(horizon=HORIZONS[-1])]
+    rows, top = (
+        rows[is_ranked & ((rows["regret_low"] > 0) | runs.quick)],
+        [Sizes(horizon=HORIZONS[-1])],
+    )
     rates = rows["family"].map({family: values_of(rate, top)[0] for family, rate in _RATES.items()})
     table = rows[["learner", "family", "bound_violated"]].assign(
         **{f"constant{end}": rows[f"regret{end}"] / rates for end in ("", "_low", "_high")}

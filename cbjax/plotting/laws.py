@@ -91,12 +91,12 @@ def dec_figure(curve: pd.DataFrame, regret: pd.DataFrame) -> Figure:
     left.plot(
         curve["gamma"], curve["any_class"], "--", color=GREY, label="(K − 1)/γ, for any class"
     )
-    right.plot(curve["gamma"], curve["predicted"], color=series(0)["color"], label="predicted")
+    right.plot(regret["gamma"], regret["predicted"], color=series(0)["color"], label="predicted")
     ends = (regret[name] for name in ("gamma", "regret", "regret_low", "regret_high"))
     band(right, *ends, label="the minimax rule, on its worst truth", **series(1))
     left.set(xlabel="γ", ylabel="decision-estimation coefficient")
     right.set(xlabel="γ", ylabel=f"regret after {regret['horizon'].iloc[0]:,} rounds")
-    right.set_ylim(0, 3 * max(curve["predicted"].min(), 1e-3))
+    right.set_ylim(0, 1.4 * max(regret["predicted"].max(), regret["regret_high"].max(), 1e-3))
     if (curve["any_class"] > 0).all():
         log_scale(left, "y")
     for axes in left, right:

@@ -49,7 +49,7 @@ def grid_for(env, learner, platform, seeds, rounds=(40, 100), bytes_a_lane=0, co
     ids=["exp4", "falcon", *EXTRA, "corral"],
 )
 def test_a_tpus_forms_give_the_cpus_results_and_resume(env, learner, monkeypatch):
-    expected = simulate(env, learner, horizon=100, seeds=3, checkpoints=[40]).regret
+    expected = simulate(env, learner, horizon=100, seeds=3, checkpoints=[40], engine="xla").regret
 
     def as_on_a_tpu(*arguments, default, tpu=None, cpu=None, vector=None):
         return (tpu or default)(*arguments)

@@ -116,7 +116,9 @@ def test_fitting_stays_inside_a_branch_under_vmap(learner):
 
     lanes = jax.vmap(one_round, (0, 0, None, None))
     equations = jax.make_jaxpr(lanes)(np.ones(2), np.ones(2), 1000.0, 5).eqns
-    assert [eqn.primitive.name for eqn in equations if "eigh" in str(eqn)] == ["cond"]
+    assert [eqn.primitive.name for eqn in equations if "custom_linear_solve" in str(eqn)] == [
+        "cond"
+    ]
 
 
 def layouts(name, rng, rows):

@@ -104,17 +104,21 @@ def online(rounds, seeds):
 def test_a_replayed_learner_earns_what_it_does_online():
     played = online(2000, 64)
 
-    def errors_from_online(frames):
+    def errors_from_online(frames, rounds_within):
         found = [logs.replay(load(frame), LINEAR) for frame in frames]
-        assert np.mean([each.effective_rows for each in found]) == pytest.approx(2000, rel=0.02)
+        assert np.mean([each.effective_rows for each in found]) == pytest.approx(
+            2000, rel=rounds_within
+        )
         values = np.array([each.value for each in found])
         error = np.hypot(values.std(ddof=1) / 8**0.5, played.std() / 8)
         assert error < 0.005
         return abs(values.mean() - played.mean()) / error
 
-    assert errors_from_online(logged(20_000, seed) for seed in range(8)) < 3
+    assert errors_from_online([logged(20_000, seed) for seed in range(8)], 0.02) < 3
     # The control matches the logged action without thinning, as under a uniform logger.
-    assert errors_from_online(logged(8000, seed).assign(propensity=1 / 3) for seed in range(8)) > 3
+    # How many rows it keeps then depends on the actions that the learner comes to favour.
+    unthinned = [logged(8000, seed).assign(propensity=1 / 3) for seed in range(8)]
+    assert errors_from_online(unthinned, 0.1) > 3
 
 
 def test_more_seeds_cannot_shrink_the_interval_below_the_error_of_the_log():

@@ -68,7 +68,8 @@ class Case:
         x = np.array([getattr(probe.sizes, self.x) for probe in self.along_x], float)
         bounds = np.array([found.bound[-1] for found in self.hardest], float)
         regret, seeds = resampled_regret(self.hardest, self.winners)
-        return growth(x, regret, bounds, bounds, seeds)
+        fit = growth(x, regret, bounds, bounds, seeds)
+        return fit._replace(slope=np.nan) if np.isnan(fit.low) else fit  # That one is only noise.
 
     @property
     def is_violated(self) -> bool:
@@ -119,7 +120,7 @@ class Case:
         if self.failed:
             yield f"{self.failed:,} trials failed, and are left out of the means"
         if np.isnan(self.fit.slope):
-            yield "no slope: mean regret must be positive at every size"
+            yield "no slope: mean regret must be clearly above 0 at every size"
         if self.fit.bend is not None:
             yield bend_warning(self.fit, self.x)
         yield from self.disagreements

@@ -24,7 +24,7 @@ def answer(cases: list[Case]) -> str:
     worst = max(inside or cases, key=lambda case: np.nan_to_num(case.fit.slope, nan=-np.inf))
     growth = f"the worst regret found grows like {symbol}^{worst.fit.slope:z.2f}"
     if math.isnan(worst.fit.slope):
-        growth = "the worst regret found is too small to have a slope"
+        growth = "the worst regret found is too small or too noisy to have a slope"
     bounded = [case for case in inside if np.isfinite(case.nearest.found.ratio_to_bound)]
     tailed = [case for case in inside if np.isfinite(case.tail_rates).any()]
     share = max((case.nearest.found.ratio_to_bound for case in bounded), default=math.nan)
@@ -37,9 +37,9 @@ def answer(cases: list[Case]) -> str:
     elif broken:
         sentences = [f"{name} has nearly linear regret on {_families(broken)}: {growth}."]
         if set(broken) <= set(bounded):
-            sentences.append("It stays under its bound at these horizons.")
+            sentences.append("No violation of its bound was found at these horizons.")
     elif bounded or tailed:
-        reach = f", and reaches {share:.0%} of the bound" if bounded else ""
+        reach = f", and reaches {share:.0%} of the bound{_excuse(share)}" if bounded else ""
         families = _families(bounded or tailed)
         sentences = [f"No violation of {name}'s bound was found on {families}: {growth}{reach}."]
     elif inside:
@@ -77,6 +77,11 @@ def violation(case: Case) -> str:
     return f"regret is {mean} ({low} to {high}) against a bound of {bound} at {place}{early}."
 
 
+def _excuse(share: float) -> str:
+    """For a share of the bound that is no violation."""
+    return ", which noise can explain" if share > 1 else ""
+
+
 def _tails(rates: np.ndarray) -> str:
     parts = [f"{rate:.1%} for δ = {delta:g}" for rate, delta in zip(rates, DELTAS, strict=True)]
     return f"The largest share of runs that exceed its tail bound is {', and '.join(parts)}."
@@ -100,8 +105,8 @@ def detail(case: Case) -> str:
     if case.is_violated:
         sentences.append(f"The bound is violated: {violation(case)}")
     elif np.isfinite(share := nearest.found.ratio_to_bound):
-        excuse = ", which noise can explain" if share > 1 else ""
-        sentences.append(f"Regret reaches {share:.0%} of the bound at {nearest.place}{excuse}.")
+        place = f"{nearest.place}{_excuse(share)}"
+        sentences.append(f"Regret reaches {share:.0%} of the bound at {place}.")
         if all(not x.found.bound[-1] < x.found.horizon for x in case.probes):
             sentences.append(
                 "That bound is above the largest possible regret, so it cannot be violated."

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cbjax.figures.checks import Check
 from cbjax.figures.laws import Theorem
-from cbjax.words.amounts import number
+from cbjax.words.amounts import two_digits
 
 _OPENING = """\
 The first table has [the regret law](law.md) of each main theorem's learner, on the hardest
@@ -102,7 +102,7 @@ def _law(theorem: Theorem, table: pd.DataFrame) -> list[str]:
     return [
         f"{name}: {theorem.statement}",
         *(cells.get(x, "") for x in _SIZES),
-        f"{low:.2g} to {high:.2g}",
+        f"{two_digits(low)} to {two_digits(high)}",
     ]
 
 
@@ -155,7 +155,7 @@ def _name(row: Mapping[Any, Any]) -> str:
 
 
 def _ratio(value: float) -> str:
-    return "" if math.isnan(value) else number(float(f"{value:.2g}"))
+    return "" if math.isnan(value) else two_digits(value)
 
 
 def _decimal(value: float) -> str:

@@ -108,6 +108,8 @@ class Design:
             self.hunt.budget * _SHARES.get(along, 1),
         )
         hunt = self.hunt.replace(rungs=rungs, lines=[start] * self.hunt.searches, budget=budget)
+        if along == "dimension":  # Each doubling makes other instances hard.
+            hunt = hunt.replace(always_evolves=True)
         if along == JOINT:
             hunt = hunt.replace(lines=[start], searches=1, always_evolves=True)
         founds = yield from hunt.run()

@@ -14,7 +14,7 @@ from cbjax.report import Picture, Report, Section
 from cbjax.report.files import file_names
 from cbjax.search.plans import Effort, skipped_in_words
 from cbjax.search.sizes import EVERY_SYMBOL
-from cbjax.words.amounts import interval, listed_in_words, number
+from cbjax.words.amounts import interval, listed_in_words, two_digits
 
 FILES = "law.csv", "constants.csv", "points.csv", "law*.png", "law*.pdf", "report.html"
 
@@ -40,12 +40,8 @@ def answer(measured: Measured) -> str:
         return f"{opening} is {' + '.join(map(str, terms))}."
     [(rate, _, low, high)] = terms
     law = "c times its bound" if rate == BOUND else f"c·{rate}"
-    sentence = f"{opening} is {law}, with c from {_digits(low)} to {_digits(high)}"
+    sentence = f"{opening} is {law}, with c from {two_digits(low)} to {two_digits(high)}"
     return f"{sentence}, where the theorem has 1." if measured.is_by_bound else f"{sentence}."
-
-
-def _digits(value: float) -> str:
-    return number(float(f"{value:.2g}"))
 
 
 def _findings(measured: Measured) -> Iterator[str]:
@@ -56,7 +52,10 @@ def _findings(measured: Measured) -> Iterator[str]:
             (x for x in pairs if x[0].is_violation), key=lambda x: x[0].ratio_to_bound
         )
         place = sizes.only(*measured.design.names)
-        yield f"It violates its bound: regret is {worst.ratio_to_bound:.2g} times that at {place}."
+        yield (
+            f"It violates its bound: regret is {two_digits(worst.ratio_to_bound)} times that at "
+            f"{place}."
+        )
     for verdict in *REFUTING, "not settled":
         if own := [_SYMBOLS[x["x"]] for x in measured.law_rows() if x["verdict"] == verdict]:
             verb = "has not settled to" if verdict == "not settled" else f"{verdict} than"
@@ -110,7 +109,7 @@ def _short_table(table: pd.DataFrame) -> pd.DataFrame:
             )
         }
         | {"the rate's": "" if np.isnan(row["bound_slope"]) else f"{row['bound_slope']:z.2f}"}
-        | {"verdict": row["verdict"], "regret over the rate": f"{row['ratio_to_formula']:.2g}"}
+        | {"verdict": row["verdict"], "regret over the rate": two_digits(row["ratio_to_formula"])}
         for row in table.to_dict("records")
     )
     return cells.drop(

@@ -18,7 +18,8 @@ def log_scale(axes: Axes, which: Literal["x", "y"], values: ArrayLike | None = N
     powers = np.log2(np.unique(np.asarray([] if values is None else values, float)))
     if 1 < len(powers) <= 12 and np.allclose(powers, powers.round()):
         base = 2 if powers.max() > 10 or powers.min() < -2 else None
-        axis.set_major_locator(ticker.FixedLocator((2 ** powers.round()).tolist()))
+        is_clear = np.diff(powers, prepend=-np.inf) > np.ptp(powers) / 13  # Of the tick before.
+        axis.set_major_locator(ticker.FixedLocator((2 ** powers[is_clear].round()).tolist()))
         axis.set_major_formatter(lambda value, _: _tick(value, base))
     else:
         axis.set_major_locator(_LogTicks())

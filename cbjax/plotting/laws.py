@@ -79,7 +79,7 @@ def _collapse(axes: Axes, points: pd.DataFrame, words: Words) -> None:
     name = "the learner's bound" if formula == "bound" else formula
     axes.set_xlabel(words(f"rate: {words.name(str(name))}", 40, 2))
     axes.set_ylabel(words(words.labels.get("regret", "worst regret found")))
-    axes.legend(loc="upper left", handlelength=1.3, handletextpad=0.4, borderaxespad=0.1)
+    axes.legend(loc="lower right", handlelength=1.3, handletextpad=0.4, borderaxespad=0.1)
 
 
 @style()

@@ -22,6 +22,7 @@ from cbjax.search.template import (
     colour_index,
     cut,
     gap,
+    index,
 )
 
 _MINUS, _SMALL = BELOW, ABOVE
@@ -67,10 +68,12 @@ class Features(Template):
         direction = np.resize(genes["theta"], dimension)
         direction[0] += 8 * genes["lead"] ** 3 * math.sqrt(dimension)
         theta = RADIUS * g * direction / (np.linalg.norm(direction) + 1e-12)
+        features = cut(features * np.minimum(room, 1)[..., None], h)
+        first = index(genes["places"][0], dimension)  # The shared direction may be any feature.
         return GivenLinear(
-            features=cut(features * np.minimum(room, 1)[..., None], h),
-            theta=cut(theta, RADIUS * g / math.sqrt(dimension)),
-            noise=noise,
+            features=np.roll(features, first, -1),
+            theta=np.roll(cut(theta, RADIUS * g / math.sqrt(dimension)), first),
+            noise=np.roll(noise, first),
             **self._schedule(genes),
         )
 
@@ -110,14 +113,18 @@ class Features(Template):
             yield {"colours": colours, "level": level, "lead": -1, "g": 1}
 
     def known(self, rng: np.random.Generator) -> Iterator[Genes]:
-        """The families with small gaps; and with ε, `Trap` first."""
+        """With small gaps, the families and a bandit of d arms; and with ε, `Trap` first."""
         if self.phases > 1 and self.num_contexts > 1:
             colours = [[[_SMALL] * 4, [LEVEL, ZERO, ZERO, ZERO]], [_NONE] * 2, [_NONE] * 2]
             trap = {"colours": colours, "level": 0.5, "lead": -1, "errors": [[[1]], [[0]]]}
             yield self.filled(1, self.sizes.epsilon, often=[-1, 1], **trap)
         for g in self.known_gaps():
-            common = {"errors": rng.choice([-1, 1], (2, 4)), "places": rng.uniform(-1, 1, 3)}
+            common: dict[str, Any] = {"errors": rng.choice([-1, 1], (2, 4))}
+            common["places"] = rng.uniform(-1, 1, 3)
             yield from (self.filled(2 * g, **family, **common) for family in self._families())
+            # The arms share a direction, which gives each a larger gap than ‖θ‖/√d.
+            arms = _rows([ZERO, ONE, ONE, ONE], _NONE, [ZERO, LEVEL, LEVEL, LEVEL])
+            yield self.filled(g, colours=arms, level=0.7, lead=1, **common)
 
 
 def _rows(*directions: list[float]) -> np.ndarray:

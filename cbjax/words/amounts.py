@@ -9,6 +9,11 @@ def number(value: float) -> str:
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
+def two_digits(value: float) -> str:
+    """Such as 0.77 and 340."""
+    return number(float(f"{value:.2g}"))
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     """Such as "1 row" and "1,200 rows"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

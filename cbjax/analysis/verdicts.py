@@ -21,7 +21,6 @@ It is under half the distance from ½ to ⅔, so no slope matches both.
 """
 
 REFUTING = ("grows slower", "grows faster")
-PASSING = ("matches", "holds")
 
 
 def verdict(

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from cbjax.core.compiler import mapped_row
 from cbjax.core.component import Component
 from cbjax.core.contexts import Context, Discrete
 from cbjax.core.errors import InputError
@@ -58,6 +59,17 @@ class FunctionTable(FunctionClass):
 
     def __call__(self, context: Context) -> Array:
         return jnp.asarray(self.values)[context_id(context)]
+
+    @property
+    def _by_action(self) -> Array:
+        """(S, K, N)."""
+        return jnp.asarray(self.values).swapaxes(1, 2)
+
+    def at_action(self, context: Context, action: Array) -> Array:
+        return self._by_action[context_id(context), action]
+
+    def mixture(self, context: Context, weights: Array, g: Callable[[Array], Array]) -> Array:
+        return (weights * mapped_row(g, self._by_action, context_id(context))).sum(-1)
 
 
 class PolicyTable(PolicyClass):

@@ -82,6 +82,17 @@ def row_of(table: Array, index: Array) -> Array:
     return lax.dynamic_index_in_dim(table, index, keepdims=False, allow_negative_indices=False)
 
 
+def mapped_row(g: Callable[[Array], Array], table: Array, index: Array) -> Array:
+    """g(table[index]), for an elementwise g.
+
+    The vector engine maps the whole table, since it does that once, outside any loop that
+    leaves the table and g unchanged.
+    """
+    return lax.platform_dependent(
+        index, vector=lambda row: g(table)[row], default=lambda row: g(table[row])
+    )
+
+
 def read_block(table: Array, block: Array, rows: int) -> Array:
     """One block of a table that stacks blocks of so many rows."""
     if len(table) == rows:

@@ -30,7 +30,7 @@ def audit(runs: Runs) -> Figure:
     that the learner reaches at any size. A violated bound would be boxed, and none is. FALCON and
     ILTCB are steep here by their [constants](#constants), and RegCB by its practical `confidence`,
     which no theorem covers. On so few seeds, a regret with heavy tails can have no slope, or a
-    share above 100% that is only noise, as Tsallis-INF has.
+    share above 100% that is only noise.
     """
     rows = runs.audit
     figure = Figure(figsize=(1.6 * COLUMN, 0.9 + 0.22 * rows["learner"].nunique()))
@@ -41,11 +41,11 @@ def audit(runs: Runs) -> Figure:
 def atlas(runs: Runs) -> Figure:
     """The built-in learners, ranked by their worst-case constant.
 
-    The worst regret that the audit above found at T = 2¹⁶, K = 4, N = 8 and d = 4, over the same
-    rate for all, with its 95% interval over seeds. A learner appears in the families of its own
-    setting, unless it ignores contexts or sees every action's loss. It is also left out where
-    its regret comes so seldom that the interval reaches 0. All are at their default settings, and a
-    search may have missed a learner's worst case.
+    The worst regret that the audit above found at T = 2¹⁶, K = 4, N = 8, d = 4 and two contexts,
+    over the same rate for all, with its 95% interval over seeds. A learner appears in the families
+    of its own setting, unless it ignores contexts or sees every action's loss. It is also left out
+    where its regret comes so seldom that the interval reaches 0. All are at their default settings,
+    and a search may have missed a learner's worst case.
     """
     rows, figure = atlas_table(runs), Figure(figsize=(2 * COLUMN, 3.3))
     families = [(name, own) for name in _RATES if len(own := rows[rows["family"] == name])]

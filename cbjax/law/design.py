@@ -37,7 +37,7 @@ _SATURATED = 1 / 3  # Of the opening regret per round, over a whole run on the e
 _OPENING_ROUNDS, _LONGER, _MOST_LENGTHENINGS = 32, 4, 2
 # Of the budget. What is hard changes its shape as K or d grows, but hardly as these do.
 _SHARES = {"num_functions": 1 / 4, "epsilon": 1 / 4, JOINT: 1 / 4}
-_MOST_EXTRA = 8
+_MOST_EXTRA, _MOST_FOR_NOISE, _ERROR = 8, 4, 0.025
 _DEAREST_TRIAL = 2**23  # In rounds of weight 1.
 
 
@@ -108,6 +108,7 @@ class Design:
             self.hunt.budget * _SHARES.get(along, 1),
         )
         hunt = self.hunt.replace(rungs=rungs, lines=[start] * self.hunt.searches, budget=budget)
+        hunt = hunt.replace(knockout_seeds=2 * (self.seeds // 16))
         if along == "dimension":  # Each doubling makes other instances hard.
             hunt = hunt.replace(always_evolves=True)
         if along == JOINT:
@@ -153,11 +154,12 @@ class Design:
         return float(rates[-1] / max(rates[rounds <= _OPENING_ROUNDS].max(), 1e-9))
 
     def _reported(self, ladder: Ladder) -> Work[Ladder]:
-        """A cheap point has as many more seeds as two budgets pay for."""
+        """A point has more seeds where two budgets pay for them, or its noise calls for them."""
         plays = []
         for sizes, found in zip(ladder.sizes, ladder.winners, strict=True):
-            affordable = 2 * self.hunt.budget * 1e6 / (sizes.horizon * found.weight)
-            seeds = self.seeds * int(np.clip(affordable / self.seeds, 1, _MOST_EXTRA))
+            affordable = 2 * self.hunt.budget * 1e6 / (sizes.horizon * found.weight) / self.seeds
+            needed = min(np.ceil((found.noise / _ERROR) ** 2 / self.seeds), _MOST_FOR_NOISE)
+            seeds = self.seeds * int(np.clip(max(affordable, needed), 1, _MOST_EXTRA))
             plays.append(
                 played_anew(self.hunt.learner, found.env, sizes.horizon, seeds, found.weight)
             )

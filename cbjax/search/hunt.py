@@ -9,6 +9,9 @@ The race also shows how far each search fell short, which is the search's share 
 Where the budget pays for too few trials to tell instances apart, nothing evolves. The last winner
 then races its own variants and the corner cases, and gives way only to a clearly harder one.
 If regret then falls behind its own growth so far, the searches evolve there after all.
+
+That is enough to find a violation. An exponent needs the hardest of many near rivals, so a hunt may
+pay for a knockout wherever its race has few seeds.
 """
 
 import dataclasses
@@ -42,6 +45,7 @@ _SMALL_ROUND = 64  # The numbers that a round of weight 1 reads.
 _FEWEST_TRIALS, _FEWEST_SHORT_TRIALS = 192, 96  # Of a step; of one that cannot be spared.
 _BEHIND = 0.85
 _RACERS, _MOST_RACE_SEEDS, _FINAL_SEEDS = 8, 256, 16
+_SURVIVORS, _OUT = (6, 3, 1), 2.5  # Of each heat of a knockout; standard errors behind its leader.
 
 
 class Rung(NamedTuple):
@@ -129,6 +133,8 @@ class Hunt:
     """What each search starts from, if it goes on from another hunt."""
     always_evolves: bool = False
     """For sizes that are too far apart to carry a winner between them."""
+    knockout_seeds: int = 0
+    """Of a knockout's first heat. Each further one has twice as many."""
 
     def replace(self, **changes: Any) -> "Hunt":
         return dataclasses.replace(self, **changes)
@@ -171,15 +177,17 @@ class Hunt:
                 lines = [Line([*own.best[:1], *old.best[:3]], own.coarse) for own, old in pairs]
                 continue
             winner = None
-            if not trials:
+            if not trials and not self.knockout_seeds:
                 winner = yield from self._carry(rung, lines, corners, limit, found[-1:])
                 if self._falls_behind(winner, found):
                     leader = winner.pooled.best[:1]
                     lines = [Line([*line.best[:1], *leader], line.coarse) for line in lines]
                     new, failed = yield from self._evolved(rung, lines, False, _FEWEST_SHORT_TRIALS)
                     winner, failures = None, failures + failed
-            if winner is None:
+            if winner is None and (trials or not self.knockout_seeds):
                 winner = yield from self._race(rung, new, corners, limit)
+            if winner is None or winner.seeds < 4 * self.knockout_seeds:
+                winner = yield from self._knockout(rung, new, corners, limit, found[-1:], winner)
             found.append(winner._replace(failures=winner.failures + failures))
             lines, failures = [Line(x.best, [*x.coarse[:2], *corners[:1]]) for x in winner.lines], 0
         return found
@@ -287,7 +295,7 @@ class Hunt:
         is_harder[_VARIANTS:] |= heat.shares[_VARIANTS:] > max(1, _OVER * heat.shares[0])
         best = int(np.where(is_harder, heat.values, heat.values[0]).argmax())
         if 0 < best < len(genes):  # Regret with two modes can look steady on a few seeds.
-            again = yield from self._heat(rung, [genes[0], genes[best]], limit, True)
+            again = yield from self._heat(rung, [genes[0], genes[best]], limit, 1, _FINAL_SEEDS)
             best = (
                 best
                 if again.values[1] >= again.values[0] or heat.played.failed_at[best].any()
@@ -301,17 +309,49 @@ class Hunt:
         race = last[0].race if last else np.repeat(heat.scores[[best]], len(lines), 0)
         return self._found(rung, heat, best, race, lines, noise)
 
+    def _knockout(
+        self,
+        rung: Rung,
+        lines: list[Line],
+        corners: list[Genes],
+        limit: float,
+        last: list[Found],
+        raced: Found | None,
+    ) -> Work[Found]:
+        """Among all that was hard so far, and the known families. The weaker ones drop out."""
+        carried, known = rung.space.carried, rung.space.known(np.random.default_rng(0))
+        genes = [carried(line.best[0])[0] for line in (*lines, *self.lines[:1])]
+        genes += [each for found in last for each in carried(found.pooled.best[0])[:_VARIANTS]]
+        genes += [*itertools.islice(known, 5), *corners[:2]]
+        scores = np.zeros((len(genes), 0))
+        for place, survivors in enumerate(_SURVIVORS):
+            heat = yield from self._heat(
+                rung, genes, limit, 2 + place, self.knockout_seeds << place
+            )
+            scores = np.hstack([scores, heat.scores])
+            means, errors, _ = mean_error(scores)
+            order = np.argsort(-means, kind="stable")[:survivors]
+            behind = means[order[0]] - means[order]
+            order = order[behind <= _OUT * np.hypot(errors[order[0]], errors[order])]
+            genes, scores = [genes[each] for each in order], scores[order]
+            if len(genes) == 1:
+                break
+        races = [found.race for found in (raced, *last) if found] or [scores[[0] * len(lines)]]
+        first = int(races[0].mean(1).argmax())  # The winner joins the leading search.
+        lines = list(lines)
+        lines[first] = Line([genes[0], lines[first].best[0]], lines[first].coarse)
+        winner = self._found(rung, heat, int(order[0]), races[0], lines, _noise(scores))
+        return winner._replace(value=float(scores.mean()), seeds=scores.size)
+
     def _heat(
-        self, rung: Rung, genes: list[Genes], limit: float, is_final: bool = False
+        self, rung: Rung, genes: list[Genes], limit: float, stage: int = 0, count: int = 0
     ) -> Work[_Heat]:
-        """These instances and the guests, on the same new seeds. A final has no guests."""
-        envs, guests = (
-            [rung.space.instance(each) for each in genes],
-            () if is_final else rung.guests,
-        )
-        rng = np.random.default_rng(self._entropy(rung, self.searches + 1 + is_final))
-        seeds = fresh_seeds(rng, _FINAL_SEEDS if is_final else self._race_seeds(rung))
-        groups = [[env] for env in envs] if is_final else [envs, *([env] for env in guests)]
+        """These instances on the same new seeds: with the guests, or at a later stage so many."""
+        envs = [rung.space.instance(each) for each in genes]
+        guests = () if stage else rung.guests
+        rng = np.random.default_rng(self._entropy(rung, self.searches + 1 + stage))
+        seeds = fresh_seeds(rng, count if stage else self._race_seeds(rung))
+        groups = [[env] for env in envs] if stage else [envs, *([env] for env in guests)]
         parts = yield from together([self._playing(rung, group, seeds) for group in groups])
         played = Played(*map(np.concatenate, zip(*parts, strict=True)))
         scores = self.aim.scores(played, rung.horizon, limit)

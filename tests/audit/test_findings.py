@@ -14,7 +14,12 @@ from cbjax import audit, environments, learners, oracles, plotting, rules, simul
 from cbjax.audit import climbing, request
 from cbjax.audit.behaviour import watch
 from cbjax.audit.explanation import explain
+from cbjax.audit.results import Case, Probe
+from cbjax.audit.words import answer
 from cbjax.search.families import ignores_contexts, setting_of
+from cbjax.search.hardest import Hardest
+from cbjax.search.hunt import Found
+from cbjax.search.sizes import Sizes
 
 GREEDY = learners.SquareCB(rule=rules.Greedy())
 TRAP = environments.GivenTables(functions=[[[0.5, 0.1]], [[0.5, 1.0]], [[0.5, 1.0]]])
@@ -79,6 +84,29 @@ def test_it_finds_at_least_the_needle_at_every_size():
             needle, learner, horizon=1024, seeds=64, over=over, checkpoints=1, regrets=()
         )
         assert row.regret_high >= run.regret.mean(0).max()
+
+
+def test_regret_that_is_mostly_noise_has_no_slope_and_is_not_called_linear():
+    def case(spread):
+        probes = []
+        for horizon in 2**10, 2**12, 2**14:
+            found = Hardest(
+                env=TRAP,
+                horizon=horizon,
+                rounds=np.array([horizon]),
+                regret=horizon * (0.02 + spread * np.linspace(-1, 1, 16))[:, None],
+                bound=np.array([2 * horizon**0.5]),
+                failed_at=np.zeros(16, int),
+            )
+            probes.append(Probe("horizon", Sizes(horizon=horizon), found))
+        winner = Found([TRAP], 1, 0, 2, 0, np.ones((4, 2)), [], 0, False, 1)
+        named = {"name": "mine", "learner": GREEDY, "family": "adversary", "setting": "inside"}
+        searched = {"x": "horizon", "uses": ("horizon",), "failures": 0, "stops": []}
+        return Case(**named, **searched, probes=probes, winners=[winner] * 3)
+
+    assert "nearly linear" in answer([case(0.001)])
+    assert np.isnan(case(0.2).fit.slope) and "too noisy" in answer([case(0.2)])
+    assert "128% of the bound, which noise can explain" in answer([case(0.2)])
 
 
 @pytest.mark.slow

@@ -61,6 +61,15 @@ def test_a_template_keeps_its_ties_and_can_put_everything_last():
     assert last.truth == 1023 and last.frequencies[0, -1] == 0.5
 
 
+def test_a_linear_truth_can_lie_in_any_feature_with_the_same_means():
+    [space] = spaces("linear", Sizes(horizon=4096, dimension=32))
+    first, last = (
+        space.instance(space.corners()[2] | {"places": np.array([end, 0, 0])}) for end in (-1, 1)
+    )
+    assert (first.theta.argmax(), last.theta.argmax()) == (0, 31)
+    np.testing.assert_allclose(first.means, last.means, atol=1e-6)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("index", range(6))
 def test_proposals_keep_the_promises_of_their_problem(index):

@@ -1,5 +1,6 @@
 """Linear models, and the known hard instances among them."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -27,6 +28,18 @@ from cbjax.search.template import (
 
 _MINUS, _SMALL = BELOW, ABOVE
 _NONE, _ALL, _SPIKE = [ZERO] * 4, [ONE] * 4, [_MINUS, ONE, ONE, ONE]
+
+
+def _rows(*directions: list[float]) -> np.ndarray:
+    return np.array(directions)[:, None]
+
+
+_ARMS: dict[str, Any] = {
+    "colours": _rows([ZERO, ONE, ONE, ONE], _NONE, [ZERO, LEVEL, LEVEL, LEVEL]),
+    "level": 0.7,
+    "lead": 1,
+}
+"""A bandit of d bad arms. They share a direction, which gives each a larger gap than ‖θ‖/√d."""
 
 
 class Features(Template):
@@ -104,10 +117,10 @@ class Features(Template):
         yield {"colours": _rows(_NONE, _NONE, _ALL), "theta": [-1, 1, 1, 1]}
 
     def patterns(self) -> Iterator[dict[str, Any]]:
-        """Those, and then an action that is good but not the best, or that teaches nothing."""
+        """Those, d arms, and an action that is good but not the best, or that teaches nothing."""
         yield from (family | {"g": 1} for family in self._families())
-        for theta in [-1, -0.4, 0, 0], [0.4, 1, 1, 1]:
-            yield {"colours": _rows(_NONE, _NONE, _ALL), "theta": theta, "g": 1}
+        yield _ARMS | {"g": 1}
+        yield {"colours": _rows(_NONE, _NONE, _ALL), "theta": [-1, -0.4, 0, 0], "g": 1}
         for level in 1, 0.3:
             colours = _rows([LEVEL, ZERO, ZERO, ZERO], _NONE, _NONE)
             yield {"colours": colours, "level": level, "lead": -1, "g": 1}
@@ -118,14 +131,8 @@ class Features(Template):
             colours = [[[_SMALL] * 4, [LEVEL, ZERO, ZERO, ZERO]], [_NONE] * 2, [_NONE] * 2]
             trap = {"colours": colours, "level": 0.5, "lead": -1, "errors": [[[1]], [[0]]]}
             yield self.filled(1, self.sizes.epsilon, often=[-1, 1], **trap)
-        for g in self.known_gaps():
+        for g, factor in zip(self.known_gaps(), itertools.cycle((1.5, 2.5, 1))):
             common: dict[str, Any] = {"errors": rng.choice([-1, 1], (2, 4))}
             common["places"] = rng.uniform(-1, 1, 3)
             yield from (self.filled(2 * g, **family, **common) for family in self._families())
-            # The arms share a direction, which gives each a larger gap than ‖θ‖/√d.
-            arms = _rows([ZERO, ONE, ONE, ONE], _NONE, [ZERO, LEVEL, LEVEL, LEVEL])
-            yield self.filled(g, colours=arms, level=0.7, lead=1, **common)
-
-
-def _rows(*directions: list[float]) -> np.ndarray:
-    return np.array(directions)[:, None]
+            yield self.filled(factor * self.natural_gap, **_ARMS, **common)

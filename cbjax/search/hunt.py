@@ -39,7 +39,7 @@ SEARCHES = 4
 _MOST_BUDGET = 1e6
 _AGREEMENT = 0.75
 _CLEARLY, _OVER = 3, 1.25  # Standard errors; and a factor, for an instance above its bound.
-_VARIANTS = 4
+_VARIANTS, _KNOWN = 4, 5
 _SHORT_HORIZON = 1024  # A new shape is first searched here, where generations are cheap.
 _SMALL_ROUND = 64  # The numbers that a round of weight 1 reads.
 _FEWEST_TRIALS, _FEWEST_SHORT_TRIALS = 192, 96  # Of a step; of one that cannot be spared.
@@ -177,17 +177,18 @@ class Hunt:
                 lines = [Line([*own.best[:1], *old.best[:3]], own.coarse) for own, old in pairs]
                 continue
             winner = None
-            if not trials and not self.knockout_seeds:
+            if self._race_seeds(rung) < 4 * self.knockout_seeds:
+                last = found[-1] if found else None
+                winner = yield from self._knockout(rung, new, corners, limit, last, trials > 0)
+            elif not trials:
                 winner = yield from self._carry(rung, lines, corners, limit, found[-1:])
                 if self._falls_behind(winner, found):
                     leader = winner.pooled.best[:1]
                     lines = [Line([*line.best[:1], *leader], line.coarse) for line in lines]
                     new, failed = yield from self._evolved(rung, lines, False, _FEWEST_SHORT_TRIALS)
                     winner, failures = None, failures + failed
-            if winner is None and (trials or not self.knockout_seeds):
+            if winner is None:
                 winner = yield from self._race(rung, new, corners, limit)
-            if winner is None or winner.seeds < 4 * self.knockout_seeds:
-                winner = yield from self._knockout(rung, new, corners, limit, found[-1:], winner)
             found.append(winner._replace(failures=winner.failures + failures))
             lines, failures = [Line(x.best, [*x.coarse[:2], *corners[:1]]) for x in winner.lines], 0
         return found
@@ -272,10 +273,8 @@ class Hunt:
         genes = [*(line.best[0] for line in lines), *corners]
         spare = [each for line in lines for each in (*line.coarse[:1], *line.best[1:])]
         heat = yield from self._heat(rung, (genes + spare)[: max(len(genes), _RACERS)], limit)
-        shared = range(len(lines), len(heat.values))
-        own = [max([search, *shared], key=heat.values.__getitem__) for search in range(len(lines))]
-        best = int(heat.values.argmax())
-        return self._found(rung, heat, best, heat.scores[own], lines, _noise(heat.scores[[best]]))
+        best, race = int(heat.values.argmax()), _by_search(heat, len(lines))
+        return self._found(rung, heat, best, race, lines, _noise(heat.scores[[best]]))
 
     def _carry(
         self, rung: Rung, lines: list[Line], corners: list[Genes], limit: float, last: list[Found]
@@ -315,32 +314,29 @@ class Hunt:
         lines: list[Line],
         corners: list[Genes],
         limit: float,
-        last: list[Found],
-        raced: Found | None,
+        last: Found | None,
+        has_evolved: bool,
     ) -> Work[Found]:
         """Among all that was hard so far, and the known families. The weaker ones drop out."""
         carried, known = rung.space.carried, rung.space.known(np.random.default_rng(0))
         genes = [carried(line.best[0])[0] for line in (*lines, *self.lines[:1])]
-        genes += [each for found in last for each in carried(found.pooled.best[0])[:_VARIANTS]]
-        genes += [*itertools.islice(known, 5), *corners[:2]]
-        scores = np.zeros((len(genes), 0))
-        for place, survivors in enumerate(_SURVIVORS):
-            heat = yield from self._heat(
-                rung, genes, limit, 2 + place, self.knockout_seeds << place
-            )
-            scores = np.hstack([scores, heat.scores])
-            means, errors, _ = mean_error(scores)
-            order = np.argsort(-means, kind="stable")[:survivors]
-            behind = means[order[0]] - means[order]
-            order = order[behind <= _OUT * np.hypot(errors[order[0]], errors[order])]
-            genes, scores = [genes[each] for each in order], scores[order]
+        genes += carried(last.pooled.best[0])[:_VARIANTS] if last else []
+        genes += [*itertools.islice(known, _KNOWN), *corners[:2]]
+        heat = yield from self._heat(rung, genes, limit, 2, self.knockout_seeds)
+        race = last.race if last and not has_evolved else _by_search(heat, len(lines))
+        scores = heat.scores
+        for stage, most in enumerate(_SURVIVORS, 1):
+            kept = _survivors(scores, most)
+            genes, scores = [genes[place] for place in kept], scores[kept]
             if len(genes) == 1:
                 break
-        races = [found.race for found in (raced, *last) if found] or [scores[[0] * len(lines)]]
-        first = int(races[0].mean(1).argmax())  # The winner joins the leading search.
-        lines = list(lines)
+            heat = yield from self._heat(
+                rung, genes, limit, 2 + stage, self.knockout_seeds << stage
+            )
+            scores = np.hstack([scores, heat.scores])
+        lines, first = list(lines), int(race.mean(1).argmax())  # The winner joins that search.
         lines[first] = Line([genes[0], lines[first].best[0]], lines[first].coarse)
-        winner = self._found(rung, heat, int(order[0]), races[0], lines, _noise(scores))
+        winner = self._found(rung, heat, int(kept[0]), race, lines, _noise(scores))
         return winner._replace(value=float(scores.mean()), seeds=scores.size)
 
     def _heat(
@@ -376,6 +372,20 @@ class Hunt:
             bounds_differ=bool(np.fmax.reduce(bounds, None) > 1.01 * np.fmin.reduce(bounds, None)),
             weight=self.weight(rung),
         )
+
+
+def _by_search(heat: _Heat, searches: int) -> np.ndarray:
+    """The scores of each search's own winner, or of a harder one that all of them were offered."""
+    shared = range(searches, len(heat.values))
+    own = [max([search, *shared], key=heat.values.__getitem__) for search in range(searches)]
+    return heat.scores[own]
+
+
+def _survivors(scores: np.ndarray, most: int) -> np.ndarray:
+    """The places of the best, in order, without those that are clearly behind."""
+    means, errors, _ = mean_error(scores)
+    order = np.argsort(-means, kind="stable")[:most]
+    return order[means[order[0]] - means[order] <= _OUT * np.hypot(errors[order[0]], errors[order])]
 
 
 def _noise(scores: np.ndarray) -> float:

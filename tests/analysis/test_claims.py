@@ -47,6 +47,7 @@ def test_no_slope_matches_both_a_half_and_two_thirds():
 
 
 @pytest.mark.parametrize(("seeds", "envelope"), [(4, False), (32, False), (16, True)])
+@pytest.mark.slow
 def test_interval_covers_the_truth_95_times_in_100(seeds, envelope):
     """Skewed noise, partly shared by a seed's points. The band is ±3 binomial standard errors."""
     rng, repeats = np.random.default_rng(1), 300

@@ -89,6 +89,7 @@ def test_a_seed_decides_the_search_and_never_meets_the_reported_seeds(third, mon
     assert drawn[0] == drawn[2] and not drawn[0] & drawn[1]
 
 
+@pytest.mark.slow
 def test_the_users_own_instance_is_played_and_can_win(tmp_path):
     (tmp_path / "picky.py").write_text(
         """

@@ -126,18 +126,18 @@ def test_the_climb_finds_what_only_a_large_size_shows_and_goes_on_while_the_shar
     monkeypatch.setattr(climbing, "_FURTHER", 40)
 
     class Floored(slips.Hedge):
+        """The floor costs at most 0.015·¾·T, which is a third of the bound at T = 2¹⁴."""
+
         def act(self, totals, t, context, key):
-            return cbjax.Decision(
-                0.97 * super().act(totals, t, context, key).probs + 0.03 / context.num_actions
-            )
+            probs = super().act(totals, t, context, key).probs
+            return cbjax.Decision(0.985 * probs + 0.015 / context.num_actions)
 
     options = {"families": "tables", "budget": 2, "seeds": 16}
     wide = audit.run(slips.FiveBitActions(), **options)
     assert wide.sizes.query("bound_violated")["num_actions"].tolist() == [64]
     assert wide.table["bound_violated"][0] and "at K = 64 and T = 16,384" in wide.answers[0]
-    assert not audit.run(slips.FiveBitActions(), num_actions=4, **options).table["bound_violated"][
-        0
-    ]
+    narrow = audit.run(slips.FiveBitActions(), num_actions=4, **options)
+    assert not narrow.table["bound_violated"][0]
     long = audit.run(Floored(), num_actions=4, **options)
     assert long.sizes.query("bound_violated")["horizon"].min() > 2**14
 

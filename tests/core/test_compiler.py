@@ -64,11 +64,12 @@ import cbjax, numpy as np
 env, learner = cbjax.environments.Linear(), cbjax.learners.LinUCB()
 runs = [cbjax.simulate(env, learner, horizon=200, seeds=16, engine=e) for e in ("vector", "xla")]
 alone = cbjax.rollout(env, learner, 0, 200).regret[-1]
-print(*(np.median(run.regret[:, -1]) for run in runs), runs[0].regret[0, -1], alone)
+print(np.isclose(*(run.regret[:, -1] for run in runs), 1e-3).mean(), runs[1].regret[0, -1], alone)
 """
     untuned = {name: value for name, value in environment().items() if name != "XLA_FLAGS"}
     said = subprocess.run(
         [sys.executable, "-c", code], env=untuned, capture_output=True, check=True
     )
-    vector, xla, first, alone = map(float, said.stdout.split())
-    assert vector == pytest.approx(xla, rel=0.02) and first == pytest.approx(alone, rel=0.02)
+    agreeing, first, alone = map(float, said.stdout.split())
+    # The widths of the first rounds tie, so rounding parts a few seeds.
+    assert agreeing > 0.5 and first == pytest.approx(alone, rel=1e-3)

@@ -31,6 +31,7 @@ def command(*words):
     return cli.run(["figures", "--quick", *map(str, words)])
 
 
+@pytest.mark.slow
 def test_the_checker_can_fail(tmp_path):
     """The example of the manual, with three learners that have no √T rate."""
     example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/claims.md").read_text("utf-8"), re.S)

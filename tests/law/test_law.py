@@ -59,7 +59,10 @@ def test_a_planted_law_comes_back_and_a_false_one_is_refuted(tmp_path, monkeypat
     assert 0.47 < row.constant_low <= row.constant <= row.constant_high < 0.53
     assert "is c·2 T^0.6 K^0.25 ln N, with c from 0." in true.answers[0]
     false = law.run(Planted(), tmp_path, rate="√(KT ln N)", **options)
-    assert false.table["verdict"].tolist() == ["grows faster", "grows slower", "grows faster"]
+    # In T it is wrong by 0.1, too near the 0.08 that is allowed to tell on so short a range.
+    assert false.table["verdict"].tolist() == ["inconclusive", "grows slower", "grows faster"]
+    false = law.run(Planted(), tmp_path, rate="T^(1/3) K^0.25 ln N", **options)
+    assert false.table["verdict"].tolist() == ["grows faster", "matches", "matches"]
     summed = law.run(Planted(), tmp_path, rate="T^0.6 K^0.25 ln N + T", **options)
     assert summed.constants["constant"].tolist() == pytest.approx([1, 0], abs=0.03)
 

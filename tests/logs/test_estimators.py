@@ -10,6 +10,7 @@ import pytest
 from logged_rows import load, logged, means
 
 from cbjax import InputError, logs, oracles
+from cbjax.datasets.sample import Sample
 from cbjax.environments import GivenLinear
 from cbjax.learners import Uniform
 
@@ -129,7 +130,8 @@ def test_intervals_cover_the_truth_over_2000_simulated_logs():
     values = targets @ truth.mean().to_numpy()
     for rows in np.split(np.arange(count * count), count):
         names = "features", "actions", "rewards", "propensities"
-        log = dataclasses.replace(whole, **{name: getattr(whole, name)[rows] for name in names})
+        part = {name: getattr(whole, name)[rows] for name in names}
+        log = dataclasses.replace(whole, _sample=Sample.plain(count), **part)
         given, model = (log.actions, log.rewards, log.propensities), logs.cross_fit(log)
         for probs, value in zip(targets, values, strict=True):
             found = (

@@ -147,6 +147,7 @@ def test_past_its_limit_a_memory_leaves_out_what_it_may_have_forgotten(monkeypat
     assert is_own[:4000].all() and 0.2 < 1 - is_own[4000:].mean() < 0.3
 
 
+@pytest.mark.slow
 def test_a_gain_that_is_running_out_wins_nothing_and_a_sorted_file_has_no_time():
     rng, time = np.random.default_rng(0), np.linspace(0, 1, 20_000)
     actions = rng.integers(2, size=len(time))

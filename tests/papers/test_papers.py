@@ -136,6 +136,7 @@ def test_the_papers_commands(folder, experiment, learners, figure):
     assert losses["loss"].between(0, 0.15).all()
 
 
+@pytest.mark.slow
 def test_the_quality_run_shows_what_no_linear_model_can_fit(folder):
     jax.config.update("jax_disable_most_optimizations", False)  # Here the rounds cost the most.
     EASY.assign(y=POINTS.prod(1) > 0).to_csv(folder / "easy.csv.gz", index=False)

@@ -257,6 +257,7 @@ jax.config.update("jax_num_cpu_devices", 3)  # Raises once any array has been ma
     subprocess.run([sys.executable, "-c", script], check=True, env=environment)
 
 
+@pytest.mark.slow
 def test_jaxs_offset_of_seeds_changes_no_result():
     script = (
         "import cbjax; from cbjax import environments as e, learners as l;"

@@ -62,6 +62,7 @@ def swept(learner, out, scheduler=None, **more):
 
 
 @pytest.mark.parametrize("cls", [Biased, Derives, CallsBack])
+@pytest.mark.slow
 def test_an_edit_in_one_process_takes_effect_and_keeps_its_own_name(cls, tmp_path, monkeypatch):
     for p, regret, checkpoints in (0.9, 10, 24), (0.5, 50, 24), (0.5, 50, 3), (0.9, 10, 3):
         monkeypatch.setattr(THIS, "P", p)

@@ -51,6 +51,7 @@ def test_toml_that_nothing_could_hold_is_refused_before_any_work(text, message, 
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_users_text_cannot_steer_the_terminal_and_a_damaged_cache_mends_itself(tmp_path):
     file = write(tmp_path, BASE + 'learners."a\\u001b[2Jb".kind = "uniform"')
     cache = environment(JAX_COMPILATION_CACHE_DIR=str(tmp_path / "cache"))

@@ -129,6 +129,7 @@ def test_two_commands_share_a_folder_and_leave_other_files_alone(unbroken, tmp_p
     assert_same_bits(tmp_path, reference)
 
 
+@pytest.mark.slow
 def test_damaged_tiles_are_done_again(unbroken, tmp_path):
     file, reference = unbroken
     shutil.copytree(reference, tmp_path, dirs_exist_ok=True)
@@ -166,6 +167,7 @@ assert sorted(device for _, device in run_jobs(work, range(3))) == [0, 1, 2]
     subprocess.run([sys.executable, "-c", script], check=True, env=devices)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_reported_and_keeps_the_earlier_results(unbroken, tmp_path):
     file, reference = unbroken
     shutil.copytree(reference, tmp_path, dirs_exist_ok=True)
@@ -191,6 +193,7 @@ def test_a_read_only_folder_is_reported(unbroken, tmp_path):
     assert ended.returncode == 2 and "is read-only" in ended.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_trial_is_named_and_the_rest_complete(tmp_path):
     (tmp_path / "brittle.py").write_text(BROKEN)
     (tmp_path / "sweep.toml").write_text(
@@ -204,6 +207,7 @@ def test_a_failed_trial_is_named_and_the_rest_complete(tmp_path):
     np.testing.assert_array_equal(summary.regret, [25, np.nan])
 
 
+@pytest.mark.slow
 def test_a_dry_run_and_a_bad_file_write_nothing(unbroken, tmp_path):
     output = command(unbroken[0], "--out", tmp_path / "out", "--dry-run")
     assert all(word in output for word in ("programs: 1", "135 to run", "MiB", "time:"))

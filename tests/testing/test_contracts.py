@@ -30,7 +30,13 @@ def test_oracle(kind):
     check_oracle(ORACLES[kind], horizon=200 if kind == "fourier" else None)
 
 
-@pytest.mark.parametrize("kind", LEARNERS)
+LONG_TO_COMPILE = {"corral", "cover", "iltcb", "spanner_igw"}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(k, marks=pytest.mark.slow) if k in LONG_TO_COMPILE else k for k in LEARNERS],
+)
 def test_learner(kind):
     check_learner(LEARNERS[kind], env_for(kind), search=False)
 

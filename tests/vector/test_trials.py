@@ -133,6 +133,7 @@ class Rounds(Breaks):
         return cbjax.Decision(jax.nn.one_hot(action, context.num_actions))
 
 
+@pytest.mark.slow
 def test_check_learner_compares_the_engines():
     check_learner(Breaks(round=1e4), NEEDLE, search=False)
     with pytest.raises(AssertionError, match="other probabilities on the vector engine"):
@@ -196,6 +197,7 @@ def test_a_sweep_records_its_engine_and_never_mixes_two(tmp_path):
     assert len(list(tmp_path.rglob("*.npz"))) > stored
 
 
+@pytest.mark.slow
 def test_a_dry_run_says_which_engine_and_why(tmp_path):
     text = 'horizon = 50\n[env]\nkind = "linear"\ndimension = 65\n'
     text += '[learners]\na = "squarecb"\nb = "falcon"\n'

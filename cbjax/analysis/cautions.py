@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from cbjax.analysis.claims import Claim
-from cbjax.analysis.fits import Fit
+from cbjax.analysis.fits import Bend, Fit
 from cbjax.analysis.intervals import mean_interval
 from cbjax.analysis.selection import Selection
 from cbjax.words import cautions as said
@@ -33,7 +33,7 @@ def cautions(
     elif np.isnan(fit.low) and not claim.bound:
         yield said.NO_INTERVAL.format(y=fitted_as)
     if fit.bend is not None:
-        yield bend_warning(fit, x)
+        yield bend_warning(fit.bend, x)
     if claim.quantile is not None:
         beyond = results.sizes["seed"] * min(claim.quantile, 1 - claim.quantile)
         if beyond < _FEWEST_IN_THE_TAIL:
@@ -53,10 +53,11 @@ def cautions(
         yield said.SATURATED.format(places=places(saturated))
 
 
-def bend_warning(fit: Fit, x: str) -> str:
-    """What to say of a fit whose curve bends."""
-    before, after = fit.bend or (np.nan, np.nan)
-    return said.BEND.format(x=heading(x), before=before, after=after)
+def bend_warning(bend: Bend, x: str) -> str:
+    """What to say of a curve that bends, and of the rate if that bends too."""
+    is_straight = abs(bend.rate_after - bend.rate_before) < 0.01
+    words = said.BEND if is_straight else said.BEND + said.RATE_BENDS
+    return words.format(x=heading(x), **bend._asdict())
 
 
 def _saturated(results: xr.Dataset, y: str, rows: pd.Index) -> np.ndarray:

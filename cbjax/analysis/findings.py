@@ -12,7 +12,7 @@ import xarray as xr
 from cbjax.analysis.cautions import cautions
 from cbjax.analysis.claims import Claim, listed, search_label, selection_for
 from cbjax.analysis.fits import fit_increments, fit_powers, fit_terms, log
-from cbjax.analysis.intervals import bootstrap_interval, resampled, with_searches
+from cbjax.analysis.intervals import bootstrap_interval, resampled, with_searches, with_shared_luck
 from cbjax.analysis.points import (
     at_horizon,
     final_bound,
@@ -154,6 +154,9 @@ def _check(
     is_regret = claim.y == "regret" or {f"{kind}_regret" for kind in kinds} == {claim.y}
     is_bounded = is_regret and claim.quantile is None
     bounds = np.where(is_bounded, final_bound(results)[rows[chosen[0]]], np.nan)
+    level = _level_verdict(y, claimed, seeds, claim.direction) if claim.bound else None
+    if claim.search:
+        y = with_shared_luck(y)
     coefficients = []
     if rate and rate.has_constant:
         fits = [fit_increments(x[0, :, 0], y, claimed, bounds, seeds)]
@@ -165,7 +168,6 @@ def _check(
     is_violated = is_regret and bool(above.index.isin(rows).any())
     own = above[above.index.isin(rows)] if is_violated else above
     alarm = violation_warnings(results, own).get(claim.learner)
-    level = _level_verdict(y, claimed, seeds, claim.direction) if claim.bound else None
     top = selection.points.iloc[chosen[0, np.nan_to_num(claimed).argmax()]]
 
     findings, names = [], [variable.text for variable in selection.variables]

@@ -10,6 +10,15 @@ from cbjax.analysis.intervals import bootstrap_interval
 from cbjax.analysis.verdicts import ALLOWANCE, Direction, Verdict, verdict
 
 
+class Bend(NamedTuple):
+    """The slopes before and after one level, of the curve and of the rate."""
+
+    before: float
+    after: float
+    rate_before: float
+    rate_after: float
+
+
 class Fit(NamedTuple):
     """The slope in one x at its large end, beside the slopes of the rate and the bound there."""
 
@@ -23,8 +32,8 @@ class Fit(NamedTuple):
     is_fitted: np.ndarray
     """For each level, whether it belongs to the large end."""
     curve: pd.DataFrame
-    bend: tuple[float, float] | None
-    """If the curve bends more than the rate does: its slopes before the bend and after it."""
+    bend: Bend | None
+    """Where the curve bends otherwise than the rate does, if it does."""
 
     def verdict(self, direction: Direction, bound_violated: bool) -> Verdict:
         measured = self.exponent, self.slope, self.low, self.high, direction, self.x_falls
@@ -146,9 +155,7 @@ def _curve(
     return pd.DataFrame(columns | dict(zip(names, bootstrap_interval(local, seeds), strict=True)))
 
 
-def _bend(
-    log_x: np.ndarray, log_y: np.ndarray, log_rate: np.ndarray, seeds: int
-) -> tuple[float, float] | None:
+def _bend(log_x: np.ndarray, log_y: np.ndarray, log_rate: np.ndarray, seeds: int) -> Bend | None:
     """The chords on either side of an inner level, if they surely differ more than the rate's."""
     if len(log_x) < 3:
         return None
@@ -162,5 +169,6 @@ def _bend(
     bends = (np.abs(turn) > 2 * ALLOWANCE) & (low * high > 0)
     if not bends.any():
         return None
-    before, after = (each[0, np.where(bends, np.abs(turn), 0).argmax()] for each in chords(log_y))
-    return float(before), float(after)
+    sharpest = np.where(bends, np.abs(turn), 0).argmax()
+    slopes = *chords(log_y), *chords(np.atleast_2d(log_rate))
+    return Bend(*(float(each[0, sharpest]) for each in slopes))

@@ -10,6 +10,10 @@ RESAMPLES = 1000
 
 _DRAWS_AT_ONCE = 2**21
 
+# Searches that share a start, or only carry it, agree more than whole runs do. Between search
+# seeds, what is found at one size has differed by 1 to 5%.
+_SHARED_LUCK = 0.03
+
 
 def t_quantile(count: ArrayLike, comparisons: int = 1) -> np.ndarray:
     """How many standard errors a 95% interval from this many seeds reaches; NaN below two."""
@@ -98,3 +102,9 @@ def with_searches(values: np.ndarray, shortfalls: np.ndarray) -> np.ndarray:
     weights[0] = 0
     # So few searches call for a wider quantile than the seeds will be given.
     return values * np.exp(t_quantile(count) / t_quantile(10**6) * weights @ shortfalls.T / count)
+
+
+def with_shared_luck(values: np.ndarray) -> np.ndarray:
+    """Resamples (resample, size) that also vary by the luck which all searches at a size share."""
+    luck = np.random.default_rng(1).normal(0, _SHARED_LUCK, values[1:].shape)
+    return np.concatenate([values[:1], values[1:] * np.exp(luck)])

@@ -122,7 +122,7 @@ class Case:
         if np.isnan(self.fit.slope):
             yield "no slope: mean regret must be clearly above 0 at every size"
         if self.fit.bend is not None:
-            yield bend_warning(self.fit, self.x)
+            yield bend_warning(self.fit.bend, self.x)
         yield from self.disagreements
 
 

@@ -143,8 +143,8 @@ class Measured:
         [ladder] = [ladder for ladder in self.ladders if ladder.along == along]
         yield from ladder.notes
         if along in self.fits:
-            if self.fits[along].bend is not None:
-                yield bend_warning(self.fits[along], _X.get(along, along))
+            if (bend := self.fits[along].bend) is not None:
+                yield bend_warning(bend, _X.get(along, along))
             yield from disagreement(ladder.winners, [sizes.only(along) for sizes in ladder.sizes])
 
     @property

@@ -7,7 +7,13 @@ import numpy as np
 from scipy.special import bdtrc
 
 from cbjax.analysis.fits import Fit, fit_powers, log
-from cbjax.analysis.intervals import mean_error, mean_interval, resampled, with_searches
+from cbjax.analysis.intervals import (
+    mean_error,
+    mean_interval,
+    resampled,
+    with_searches,
+    with_shared_luck,
+)
 from cbjax.analysis.violations import FALSE_ALARMS, violated
 from cbjax.core import Environment, Learner
 from cbjax.search.aims import DELTAS, tail_bounds
@@ -17,10 +23,6 @@ from cbjax.search.playing import TAIL
 from cbjax.simulator import checks
 
 SEEDS, MOST_SEEDS = 64, 2**14
-
-# Searches that share a start, or only carry it, agree more than whole runs do. Between search
-# seeds, what is found at one size has differed by 1 to 5%.
-_SHARED_LUCK = 0.03
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -106,8 +108,7 @@ def resampled_regret(founds: Sequence[Hardest], winners: Sequence[Found]) -> tup
     """Mean regret, (resample, size), varying by seed and by search; and the number of seeds."""
     trials = _stacked(founds)[..., -1]
     shortfalls = np.stack(np.broadcast_arrays(*(winner.shortfalls for winner in winners)))
-    values = with_searches(resampled(trials), shortfalls)
-    values[1:] *= np.exp(np.random.default_rng(1).normal(0, _SHARED_LUCK, values[1:].shape))
+    values = with_shared_luck(with_searches(resampled(trials), shortfalls))
     return values, int((~np.isnan(trials)).sum(1).min())
 
 

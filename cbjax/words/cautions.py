@@ -8,6 +8,7 @@ from cbjax.words.names import describe
 NO_SLOPE = "no slope: {y} and x must be positive at every point, and x must vary"
 NO_INTERVAL = "no interval: too few seeds, or {y} is too close to 0"
 BEND = "the curve bends: its slope in {x} goes from {before:z.2f} to {after:z.2f}"
+RATE_BENDS = ", where the rate's goes from {rate_before:z.2f} to {rate_after:z.2f}"
 THIN_TAIL = "only {beyond:.2g} seeds lie beyond the quantile, so its interval is too narrow"
 FAILED = "failed trials are left out: {count}"
 EDGE = "the {case} {name} is on the grid's {end} edge {places}"

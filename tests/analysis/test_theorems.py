@@ -135,6 +135,17 @@ def test_a_bent_curve_is_named(local, about, at_most):
         )
 
 
+def test_a_straight_curve_beside_a_bent_rate_gives_the_slopes_of_both():
+    results = through(10, 20, 40)
+    knee = results["horizon"].values[1]
+    [finding] = check(results, rate=f"T^0.5 + T^2/{knee**1.5}", direction="at most")
+    # At T = knee × (¼, 1, 4), the rate is √knee × (9/16, 2, 18).
+    before, after = np.log([2 / (9 / 16), 18 / 2]) / np.log(4)
+    assert finding.warnings[0].endswith(
+        f"from 0.50 to 0.50, where the rate's goes from {before:.2f} to {after:.2f}"
+    )
+
+
 def test_noise_is_seldom_taken_for_a_bend():
     rng = np.random.default_rng(0)
     exact = following(lambda p: p["horizon"] ** 0.5)

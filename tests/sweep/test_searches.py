@@ -32,7 +32,7 @@ class Hill(cbjax.Environment):
 def hill(**claim):
     search = {"env.place": [0.001, 1], "env": {"weights": [0, 1]}}
     return {
-        "seeds": 2,
+        "seeds": 16,
         "env": Hill(weights=np.zeros(2)),
         "learners": {"a": "uniform"},
         "over": {"horizon": [16, 64]},
@@ -46,6 +46,10 @@ def test_a_search_over_a_users_own_settings(tmp_path, monkeypatch):
     assert results["env.place"].values == pytest.approx(0.03, rel=0.2)
     [claim] = pd.read_csv(tmp_path / "claims.csv").itertuples()
     assert claim.verdict == "matches" and "can refute and never prove" in claim.scope
+    # The seeds and the searches all agree here, which leaves the luck that the searches share.
+    assert claim.slope_high - claim.slope == pytest.approx(
+        2.2 * 0.03 * 2**0.5 / np.log(4), rel=0.15
+    )
     assert sorted(path.name for path in tmp_path.glob("hard/*")) == ["a-1.toml", "a-2.toml"]
     monkeypatch.setattr("cbjax.search.playing.play_batch", lambda *_: pytest.fail("played again"))
     assert sweep.run(hill(), tmp_path, outputs=False).identical(results)

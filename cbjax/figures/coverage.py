@@ -25,8 +25,8 @@ def coverage(runs: Runs) -> Figure:
     named, covered = figure.subplots(1, 2)
     for place, kind in enumerate(simulated_logs.KINDS):
         share = np.mean([simulated_logs.verdict(kind, seed) is not None for seed in range(count)])
-        bars = named.barh(place, share, color=series(2 if kind == "effect" else 1)["color"])
-        named.bar_label(bars, [f"{share:.0%}"], padding=2)
+        named.barh(place, share, color=series(2 if kind == "effect" else 1)["color"])
+        named.text(max(share, 0.05) + 0.02, place, f"{share:.0%}", va="center")
     named.set_yticks(range(len(simulated_logs.KINDS)), simulated_logs.KINDS.values())
     named.set(title="Logs that name a winner", xlim=(0, 1))
     for place, make in enumerate(HARD_LOGS.values()):

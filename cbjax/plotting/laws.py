@@ -35,7 +35,7 @@ def plot_law(
     words, ladders = Words(labels, math), [rows for _, rows in points.groupby("x", sort=False)]
     sized = [rows for rows in ladders if rows["value"].notna().all()]
     with drawing(None, size):
-        figure = new_figure(size or (2 * COLUMN, 2.3))
+        figure = new_figure(size or (2 * COLUMN, 2.5))
         first, *cells = figure.subplots(1, 1 + len(sized), width_ratios=[2, *[1] * len(sized)])
         for index, rows in enumerate(ladders):
             _points(first, rows["rate"], rows, 1, index, _NAMES[rows["x"].iloc[0]])
@@ -54,6 +54,10 @@ def plot_law(
             axes.set(ylim=(0, top), xlabel=words(words.name(_NAMES[rows["x"].iloc[0]])))
             axes.tick_params(labelleft=not index)
         cells[0].set_ylabel(words("regret over the rate"))
+        # Among the points, the legend's markers would pass for data.
+        handles, names = first.get_legend_handles_labels()
+        spacing: dict[str, Any] = {"handlelength": 1.3, "handletextpad": 0.4, "columnspacing": 1}
+        figure.legend(handles, names, loc="outside lower center", ncols=len(names), **spacing)
         if title:
             figure.suptitle(words(title, 90, 2))
         return finished(first, *cells)
@@ -79,7 +83,6 @@ def _collapse(axes: Axes, points: pd.DataFrame, words: Words) -> None:
     name = "the learner's bound" if formula == "bound" else formula
     axes.set_xlabel(words(f"rate: {words.name(str(name))}", 40, 2))
     axes.set_ylabel(words(words.labels.get("regret", "worst regret found")))
-    axes.legend(loc="lower right", handlelength=1.3, handletextpad=0.4, borderaxespad=0.1)
 
 
 @style()

@@ -90,7 +90,9 @@ def dec_figure(curve: pd.DataFrame, regret: pd.DataFrame) -> Figure:
     """The coefficient in γ, and the regret that it predicts beside the minimax rule's."""
     figure = new_figure((2 * COLUMN, 2.4))
     left, right = figure.subplots(1, 2)
-    left.plot(curve["gamma"], curve["dec"].where(curve["dec"] > 0), label="this class", **series(0))
+    undrawn = curve["gamma"][curve["dec"] <= 0]
+    name = f"this class, which has 0 from γ = {undrawn.min():g}" if len(undrawn) else "this class"
+    left.plot(curve["gamma"], curve["dec"].where(curve["dec"] > 0), label=name, **series(0))
     left.plot(
         curve["gamma"], curve["any_class"], "--", color=GREY, label="(K − 1)/γ, for any class"
     )

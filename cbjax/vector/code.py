@@ -114,9 +114,10 @@ class Code:
         return name
 
     def pure(self, instruction: str, dtype: np.dtype, lanes: int) -> Value:
-        if instruction not in self.known:
-            self.known[instruction] = Value(self, self.run(instruction), dtype, lanes)
-        return self.known[instruction]
+        # LLVM's integers have no sign, so the same text can make values of two types.
+        if (key := (instruction, dtype)) not in self.known:
+            self.known[key] = Value(self, self.run(instruction), dtype, lanes)
+        return self.known[key]
 
     def constant(self, number: Any, dtype: DTypeLike) -> Value:
         if (known := np.asarray(number, dtype)[()]).dtype.kind == "f":

@@ -84,7 +84,16 @@ def _unchanged(graph: Graph, *operands: Node) -> Sequence[Node]:
 @_rule("mul")
 def _mul(graph: Graph, x: Node, y: Node, *, out_dtype: Any = None) -> Node:
     dtype = x.dtype if out_dtype is None else stored_as(out_dtype)
-    return graph.map("mul", graph.convert(x, dtype), graph.convert(y, dtype))
+    return _product(graph, graph.convert(x, dtype), graph.convert(y, dtype))
+
+
+def _product(graph: Graph, x: Node, y: Node) -> Node:
+    """As in XLA, a mask of the product's own shape selects: 0 × ∞ and 0 × NaN are then 0."""
+    for mask, other in (x, y), (y, x):
+        is_mask = mask.op == "map" and mask.detail == "convert" and mask.operands[0].dtype == BOOL
+        if is_mask and mask.shape == np.broadcast_shapes(x.shape, y.shape):
+            return graph.map("select", mask.operands[0], other, 0)
+    return graph.map("mul", x, y)
 
 
 @_rule("logistic")
@@ -366,7 +375,7 @@ def _dot(
     summed = [axis for axis, label in enumerate(order) if label[0] == "summed"]
     if graph.region.depth and min(math.prod(shape) // max(z.size, 1) for z in (x, y)) >= _MATRIX:
         graph.largest_product = max(graph.largest_product, math.prod(shape))
-    return graph.reduce("add", graph.map("mul", *factors), summed)
+    return graph.reduce("add", _product(graph, *factors), summed)
 
 
 # Random numbers, as JAX's partitionable Threefry makes them.

@@ -93,6 +93,33 @@ def test_conversions_saturate_as_xla_does(dtype):
         assert_agree(lambda x: [x.astype(target) for target in TYPES], edges(dtype))
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+def test_signed_and_unsigned_conversions_of_one_number_stay_apart(dtype):
+    """LLVM's integers have no sign, so the two are the same instruction."""
+    uses = each(lambda y: y > 1, lambda y: (-y).astype("float64"), lambda y: ~y // 7)
+    with jax.enable_x64():
+        assert_agree(lambda x: [uses(x.astype(whole)) for whole in TYPES[1:7]], edges(dtype))
+
+
+def test_signed_and_unsigned_arithmetic_on_the_same_bits_stays_apart():
+    def function(x):
+        twins = x, lax.bitcast_convert_type(x, "uint32")
+        return [[y > 1 for y in (z * z, z + z, z ^ 5, jnp.where(x < 3, z, 9))] for z in twins]
+
+    assert_agree(function, edges("int32"))
+
+
+def test_a_mask_hides_what_is_not_finite_as_under_xla():
+    """Importance weights are often written so, with actions of probability 0 elsewhere."""
+
+    def function(action, x):
+        mask, hot = jnp.arange(4) == action, jax.nn.one_hot(action, 4)
+        return mask * x, x * hot, hot * x[3], (hot * x).sum(), hot @ x, (action > 0) * x
+
+    numbers = np.tile(np.float32([2, -3, np.nan, np.inf]), (LANES, 1))
+    assert_agree(function, whole(4), numbers, **BOTH)
+
+
 def test_denormal_numbers_are_zero_and_the_caller_keeps_its_own_mode():
     (product,) = on_the_engine(lambda x: x * x, [np.full(LANES, 1e-20, np.float32)], [True], 8)
     assert not product.any()

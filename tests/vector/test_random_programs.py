@@ -46,6 +46,7 @@ class Writer:
         pool = list(pool)
         for _ in range(steps):
             kinds = [self.elementwise, self.moved, self.reduced, self.read, self.written] * 2
+            kinds += [self.recast]
             kind = self.pick(kinds + [self.looped, self.branched] * (depth < 2))
             pool += jax.tree.leaves(kind(pool, self.pick(pool[-6:] + pool), depth))
         return pool
@@ -54,6 +55,11 @@ class Writer:
         y = self.shaped(pool, x.shape[self.rng.integers(x.ndim + 1) :])
         choose = lambda x, y: jnp.where(x > y, x + 1, y)  # noqa: E731
         return self.pick([jnp.add, jnp.subtract, jnp.multiply, jnp.bitwise_xor, choose])(x, y)
+
+    def recast(self, pool, x, depth):
+        types = ["int8", "uint8", "int16", "uint16", "int32", "uint32"]
+        first = x.astype(self.pick(["bool", *types]))
+        return sum((~first.astype(self.pick(types)) // 3).astype("int32") for _ in range(3))
 
     def moved(self, pool, x, depth):
         moves = [jnp.transpose, jnp.flip, jnp.ravel, lambda x: jnp.roll(x, 2)]

@@ -8,6 +8,7 @@ import importlib
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from cbjax._version import __version__
@@ -58,13 +59,26 @@ def main(*first: str) -> NoReturn:
     from cbjax.cli.process import prepare_process, run_command
 
     prepare_process()
-    run_command(lambda: _module(name).run(arguments), COMMANDS[name].resumes)
+    run_command(lambda: _run(name, arguments), COMMANDS[name].resumes)
 
 
 def run(words: Sequence[str]) -> int:
     """Run a subcommand and leave the process as it is. Returns the exit status, or raises."""
     name = _command_name(words)
-    return _module(name).run(parse(name, words[1:]))
+    return _run(name, parse(name, words[1:]))
+
+
+def _run(name: str, arguments: argparse.Namespace) -> int:
+    from cbjax.report.folder import require_outside
+
+    given = [x for value in vars(arguments).values() for x in _listed(value)]
+    if arguments.out:
+        require_outside(Path(arguments.out), [Path(x) for x in given if isinstance(x, str | Path)])
+    return _module(name).run(arguments)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def parse(name: str, words: Sequence[str]) -> argparse.Namespace:

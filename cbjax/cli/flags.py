@@ -9,10 +9,3 @@ def folder_name(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("the name is empty")
     return Path(text)
-
-
-def add_saving_flags(command: argparse.ArgumentParser) -> None:
-    """The flags that leave a comparison's winner as a saved policy."""
-    add = command.add_argument
-    add("--save", metavar="FILE", type=folder_name, help="save the winner as a trained policy")
-    add("--save-row", metavar="NAME", help="the learner or constant to save in the winner's place")

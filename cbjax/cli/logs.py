@@ -8,7 +8,8 @@ from typing import Any
 
 from cbjax import logs, policy
 from cbjax.cli import data_flags
-from cbjax.cli.flags import add_saving_flags, folder_name
+from cbjax.cli.flags import folder_name
+from cbjax.cli.saving import add_saving_flags, save_policy
 from cbjax.core import InputError, Learner
 from cbjax.core.errors import unknown
 from cbjax.core.terminal import say
@@ -129,7 +130,6 @@ def _save(log: Log, found: Evaluation, name: str | None, path: Path) -> bool:
         )
         return False
     name = name or str(found.best)
-    logs.train(log, learners[name]).save(path)
     trained = f", trained on all {len(log.rewards):,} rows," if name in entrants() else ""
-    paragraph(f"Saved {name}{trained} as {path}.")
+    save_policy(logs.train(log, learners[name]), f"{name}{trained}", path)
     return True

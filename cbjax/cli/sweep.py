@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cbjax.cli import data_flags
-from cbjax.cli.flags import add_saving_flags, folder_name
+from cbjax.cli.flags import folder_name
+from cbjax.cli.saving import add_saving_flags, save_policy
 from cbjax.core.terminal import say
 from cbjax.report import show
 from cbjax.report.printing import paragraph
@@ -161,6 +162,5 @@ def _run(job: Job, arguments: argparse.Namespace, began: float) -> int:
             )
             return 1
         name = arguments.save_row or answer.winner
-        answer.trained(name).save(arguments.save)
-        say(f"Saved {name} as {arguments.save}.")
+        save_policy(answer.trained(name), name, arguments.save)
     return status

@@ -139,8 +139,21 @@ class OutputFolder:
             record.write(temporary)
 
 
+def require_outside(folder: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an input that belongs to the folder's report, since the next report removes it."""
+    owned = {os.path.realpath(folder / name) for name in Ledger.read(folder).names}
+    for path in inputs:
+        if os.path.lexists(path) and os.path.realpath(path) in owned:
+            raise InputError(
+                f"{path} belongs to the report in {folder}, which this run would replace. "
+                "Copy the file elsewhere, or choose another folder"
+            )
+
+
 def _require_writable(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.exists():
+        raise InputError(f"{nearest} is a link to nothing; the output needs a folder")
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file; the output needs a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):

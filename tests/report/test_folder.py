@@ -75,6 +75,15 @@ def test_an_audit_keeps_an_edited_instance_of_the_one_before(out):
     assert edited.read_text() == "# mine" and (out / "hard/exp3-adversary.toml").exists()
 
 
+@pytest.mark.parametrize("words", ["{}", "exp3 --start {}"])
+def test_a_command_keeps_the_file_that_it_reads(words, out):
+    audit.run("uniform", out, families="adversary", horizon=[16, 32], seeds=2, budget=0.001)
+    before, named = contents(out), words.format(out / "hard/uniform-adversary.toml").split()
+    with pytest.raises(InputError, match=r"uniform-adversary\.toml belongs to the report"):
+        cli.run(["audit", *named, "--horizon", "16", "32", "--budget", "0.001", "--out", "out"])
+    assert contents(out) == before
+
+
 @pytest.mark.parametrize("name", ["figures/rules.png", "docs/theory-checks.md"])
 def test_figures_refuses_to_replace_what_it_did_not_write(name):
     Path(name).parent.mkdir()

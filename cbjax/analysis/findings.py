@@ -23,7 +23,7 @@ from cbjax.analysis.points import (
 from cbjax.analysis.rates import read_rate, terms_of
 from cbjax.analysis.runs import Source, as_results
 from cbjax.analysis.selection import RECORDS, Selection
-from cbjax.analysis.verdicts import REFUTING, Direction, Verdict
+from cbjax.analysis.verdicts import REFUTING, Direction, Verdict, verdict_of_sum
 from cbjax.analysis.violations import violation_warnings, violations
 from cbjax.core import InputError
 from cbjax.words.names import describe
@@ -68,7 +68,8 @@ class Finding:
     joint_with: tuple[str, ...] = ()
     """The other x of a joint fit."""
     ratio_to_formula: float = math.nan
-    """The largest y over the claimed formula, constants included, among the fitted points."""
+    """The largest y over the claimed formula, constants included, among the fitted points. For a
+    `bound` from below, it is the least."""
     coefficients: tuple[Coefficient, ...] = ()
     """For a formula that is a sum, the factor of each term that fits best."""
     best: str = ""
@@ -157,14 +158,18 @@ def _check(
     level = _level_verdict(y, claimed, seeds, claim.direction) if claim.bound else None
     if claim.search:
         y = with_shared_luck(y)
-    coefficients = []
+    coefficients, alone, shape, limit = [], [], claimed, claimed if claim.bound else bounds
     if rate and rate.has_constant:
-        fits = [fit_increments(x[0, :, 0], y, claimed, bounds, seeds)]
+        fits = [fit_increments(x[0, :, 0], y, claimed, limit, seeds)]
     else:
-        fits = fit_powers(log_x, y, log(claimed), bounds, seeds)
         if len(terms := terms_of(claim.formula)) > 1:
-            fitted = fit_terms(y, np.column_stack([at_levels(term) for term in terms]), seeds)
+            columns = np.column_stack([at_levels(term) for term in terms])
+            fitted = fit_terms(y, columns, seeds)
             coefficients = [Coefficient(*each) for each in zip(terms, *fitted, strict=True)]
+            if not claim.bound and np.isfinite(fitted[0]).all():  # Growth leaves each factor free.
+                shape = columns @ fitted[0]
+                alone = [fit_powers(log_x, y, log(c), limit, seeds) for c in columns.T if c.all()]
+        fits = fit_powers(log_x, y, log(shape), limit, seeds)
     is_violated = is_regret and bool(above.index.isin(rows).any())
     own = above[above.index.isin(rows)] if is_violated else above
     alarm = violation_warnings(results, own).get(claim.learner)
@@ -176,6 +181,11 @@ def _check(
             fit = fit._replace(exponent=float(listed(claim.exponent)[term]))
         notes = cautions(results, claim, selection, chosen[0], fit, name)
         ratios = (y[0] / claimed)[slice(None) if level else fit.is_fitted]
+        of_terms = (each[term].verdict(claim.direction, is_violated) for each in alone)
+        verdict = level or verdict_of_sum(fit.verdict(claim.direction, is_violated), of_terms)
+        if verdict in ("matches", "holds") and not _reaches(claim.quantile, seeds):
+            verdict = "inconclusive"
+        extreme = np.fmin if level and claim.direction == "at least" else np.fmax
         findings.append(
             Finding(
                 claim=claim,
@@ -184,14 +194,14 @@ def _check(
                 slope=fit.slope,
                 slope_low=fit.low,
                 slope_high=fit.high,
-                verdict=level or fit.verdict(claim.direction, is_violated),
+                verdict=verdict,
                 ratio_to_bound=float(np.exp(np.fmax.reduce(log(y[0]) - log(bounds)))),
                 curve=fit.curve,
                 warnings=(*filter(None, [alarm]), *notes),
                 bound_violated=is_violated or level == "violates its bound",
                 scope=scope,
                 joint_with=tuple(other for other in names if other != name),
-                ratio_to_formula=float(np.fmax.reduce(ratios)),
+                ratio_to_formula=float(extreme.reduce(ratios)),
                 coefficients=tuple(coefficients),
                 best=describe(top, selection.best_over),
                 x_falls=fit.x_falls,
@@ -207,6 +217,11 @@ def _level_verdict(y: np.ndarray, formula: np.ndarray, seeds: int, direction: Di
     if (low > _ROUNDING).any():
         return "violates its bound"
     return "holds" if (high <= _ROUNDING).all() else "inconclusive"
+
+
+def _reaches(quantile: float | None, seeds: int) -> bool:
+    """Whether, with 95% chance, some seed lies beyond the quantile."""
+    return quantile is None or max(quantile, 1 - quantile) ** seeds <= 0.05
 
 
 def _scope(claim: Claim, kinds: list[str]) -> str:

@@ -83,16 +83,19 @@ def fit_powers(
 
 
 def fit_terms(y: np.ndarray, terms: np.ndarray, seeds: int) -> tuple[np.ndarray, ...]:
-    """The c ≥ 0 of y = Σ c·term with the least relative error, and the ends of their intervals.
+    """The c ≥ 0 of y = Σ c·term with the least relative error, and the ends of their ranges.
 
-    `y` is (resample, level), and `terms` is (level, term).
+    `y` is (resample, level), and `terms` is (level, term). A range holds the fit's own interval
+    and what every level asks for, so it is wide if the terms do not fit.
     """
     found = np.full((len(y), terms.shape[1]), np.nan)
     for row, own in zip(found, y, strict=True):
         if (own > 0).all() and np.isfinite(terms).all():
             row[:] = nnls(terms / own[:, None], np.ones(len(own)))[0]
     value, low, high = bootstrap_interval(found, seeds)
-    return value, low.clip(0), high
+    with np.errstate(invalid="ignore", divide="ignore"):
+        misfits = y[0] / (terms @ value)
+    return value, np.fmin(low.clip(0), value * misfits.min()), np.fmax(high, value * misfits.max())
 
 
 def fit_increments(

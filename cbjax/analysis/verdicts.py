@@ -1,6 +1,7 @@
 """The one rule that turns a slope and its interval into a verdict."""
 
 import math
+from collections.abc import Iterable
 from typing import Literal
 
 Direction = Literal["about", "at most", "at least"]
@@ -64,3 +65,9 @@ def verdict(
     if (is_under or may_be_faster) and (is_over or may_be_slower):
         return "matches" if direction == "about" else "holds"
     return "inconclusive"
+
+
+def verdict_of_sum(fitted: Verdict, of_terms: Iterable[Verdict]) -> Verdict:
+    """A sum's factors are free, so it is refuted only where each of its terms would be."""
+    is_escaped = fitted in REFUTING and any(each != fitted for each in of_terms)
+    return "inconclusive" if is_escaped else fitted

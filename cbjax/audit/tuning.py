@@ -26,7 +26,7 @@ from cbjax.search.plans import Effort, Quarry, planned, skipped_in_words, within
 from cbjax.search.sizes import EPSILON, EVERY_SYMBOL
 from cbjax.settings.learners import Learners, read_learners
 from cbjax.settings.numbers import number_at, resolver, with_number
-from cbjax.words.amounts import amount, listed_in_words, number
+from cbjax.words.amounts import amount, listed_in_words, number, two_digits
 
 _FACTORS = 2 ** np.arange(-4, 4.1, 0.5)
 _MOST_VALUES = 64
@@ -183,10 +183,10 @@ class _Grid:
         worst = means.max(1)
         best = self.default if worst[self.default] == worst.min() else int(worst.argmin())
         plays = [
-            played_anew(self.learners[place], contest.envs[means[place].argmax()], horizon, seeds)
-            for place in (best, self.default)
+            played_anew(learner, contest.envs[own.argmax()], horizon, seeds)
+            for learner, own in zip(self.learners, means, strict=True)
         ]
-        return _Result(self, contest, best, *tested((yield from together(plays))))
+        return _Result(self, contest, best, tested((yield from together(plays))))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -194,16 +194,21 @@ class _Result:
     grid: _Grid
     contest: Contest
     best: int
-    hardest: Hardest
-    at_default: Hardest
+    worst_cases: list[Hardest]
+    """Each value on its own hardest instance."""
+
+    @property
+    def hardest(self) -> Hardest:
+        return self.worst_cases[self.best]
 
     def violations(self) -> Iterator[str]:
-        """Of the best value and of the default, each on its hardest instance."""
-        for place, found in {self.best: self.hardest, self.grid.default: self.at_default}.items():
-            if found.violated_at:
-                value = f"{self.grid.setting} = {number(self.grid.values[place])}"
-                ratio = f"regret is {found.ratio_to_bound:.2g} times that"
-                yield f"{self.grid.quarry.name} violates its bound at {value}: {ratio}."
+        pairs = zip(self.grid.values, self.worst_cases, strict=True)
+        if ratios := {number(value): x.ratio_to_bound for value, x in pairs if x.violated_at}:
+            yield (
+                f"{self.grid.quarry.name} violates its bound at {self.grid.setting} = "
+                f"{listed_in_words(list(ratios))}: regret reaches "
+                f"{two_digits(max(ratios.values()))} times that."
+            )
 
     @property
     def table(self) -> pd.DataFrame:
@@ -239,7 +244,8 @@ class _Result:
             f"found is {amount(best['regret'], best['regret_low'], best['regret_high'])}."
         ]
         if ties := [number(value) for value in table["value"][table["ties"]]]:
-            sentences.append(f"It ties with {listed_in_words(ties)}.")
+            allowance = f"allowing for the {len(table)} values compared"
+            sentences.append(f"It ties with {listed_in_words(ties)}, {allowance}.")
         if self.best == grid.default:
             return " ".join([*sentences, "That is the default."])
         cases = resampled(scores[[self.best, grid.default]]).max(2)

@@ -16,6 +16,8 @@ from scipy.optimize import linprog
 from cbjax.core import InputError
 from cbjax.core.fields import is_real
 
+STARTS = 64
+
 _MOST_STEPS, _SETTLED = 50, 1e-4
 
 
@@ -28,9 +30,9 @@ class Coefficient(NamedTuple):
 
 
 def coefficient(
-    functions: ArrayLike, gamma: float, *, starts: int = 8, seed: int = 0
+    functions: ArrayLike, gamma: float, *, starts: int = STARTS, seed: int = 0
 ) -> Coefficient:
-    """dec_γ of a class with these losses, (N, K), from its mean and so many random starts."""
+    """dec_γ of a class with these losses, (N, K), searched from around so many of its members."""
     losses = np.asarray(functions, float)
     if not (losses.ndim == 2 and losses.size and ((losses >= 0) & (losses <= 1)).all()):
         raise InputError("functions must be losses in [0, 1], of shape (N, K)")
@@ -38,27 +40,29 @@ def coefficient(
         raise InputError(f"gamma must be a number above 0, not {gamma!r}")
     losses, rng = np.unique(losses, axis=0), np.random.default_rng(seed)
     references = [losses.mean(0)]
-    for start in range(starts):  # At a large γ, only members that are close can be confused.
-        centre = losses[rng.integers(len(losses))]
-        distances = ((losses - centre) ** 2).sum(1)
+    for centre in rng.permutation(losses)[:starts]:
+        # At a large γ, the hardest reference lies by a member, or between close rivals.
         is_rival = losses.argmin(1) != centre.argmin()
-        order = np.lexsort((distances * rng.uniform(1, 2, len(losses)), ~is_rival))
-        near = losses[order[: (1, losses.shape[1])[start % 2]]]
-        references.append(np.vstack([centre, near]).mean(0))
-    found = (_ascended(losses, gamma, each) for each in np.unique(references, axis=0))
-    return max(found, key=lambda each: each.value)
+        near = losses[np.lexsort((((losses - centre) ** 2).sum(1), ~is_rival))]
+        references += [np.vstack([centre, near[:count]]).mean(0) for count in (0, 1, len(centre))]
+    # Two steps tell the promising starts from the rest.
+    found = [_ascended(losses, gamma, each, 2) for each in np.unique(references, axis=0)]
+    found.sort(key=lambda each: -each.value)
+    found = [_ascended(losses, gamma, x.reference, _MOST_STEPS) for x in found[: 1 + starts // 8]]
+    best = max(found, key=lambda each: each.value)
+    return best if best.value > 0 else Coefficient(0.0, losses[0])  # Any member as ŷ gives ≥ 0.
 
 
-def _ascended(losses: np.ndarray, gamma: float, reference: np.ndarray) -> Coefficient:
+def _ascended(losses: np.ndarray, gamma: float, reference: np.ndarray, steps: int) -> Coefficient:
     best = Coefficient(-np.inf, reference)
-    for _ in range(_MOST_STEPS):
+    for _ in range(steps):
         value, weights = _game(losses, gamma, reference)
         has_settled = value <= best.value + _SETTLED * abs(value)
         best = max(best, Coefficient(value, reference), key=lambda each: each.value)
         if has_settled:
             break
         reference = weights @ losses
-    return best if best.value > 0 else Coefficient(0.0, losses[0])  # Any member as ŷ gives ≥ 0.
+    return best
 
 
 def _game(losses: np.ndarray, gamma: float, reference: np.ndarray) -> tuple[float, np.ndarray]:

@@ -17,7 +17,7 @@ from cbjax.analysis.intervals import mean_interval
 from cbjax.core import Discrete, Environment, InputError
 from cbjax.core.fields import is_real
 from cbjax.core.terminal import progress_bar
-from cbjax.dec.coefficient import coefficient
+from cbjax.dec.coefficient import STARTS, coefficient
 from cbjax.environments import GivenTables
 from cbjax.learners import SquareCB
 from cbjax.report import OutputFolder, Picture, Report
@@ -34,7 +34,7 @@ HORIZON, SEEDS = 1024, 16
 
 _GAMMAS = tuple(2.0**power for power in range(-1, 14))
 _MOST_CONTEXTS, _MOST_NUMBERS, _MOST_GAMMAS = 64, 2**14, 64
-_TRUTHS, _STARTS = 8, 16  # The most that are played; those that the contexts share.
+_TRUTHS, _SHARED_STARTS = 8, 512  # The most that are played; those that the contexts share.
 _FILES = "dec.csv", "regret.csv", "dec.png", "dec.pdf", "report.html"
 _NOTE = (
     "The supremum over references is searched, so the coefficient may be larger. The prediction is "
@@ -116,6 +116,8 @@ def _class_of(source: Any) -> GivenTables:
             if "functions" in table
             else builder.build(Environment, table["env"], "env")
         )
+    if isinstance(source, Environment) and np.any(getattr(source, "epsilon", 0)):
+        raise InputError("the prediction holds only if the truth is in the class. Set epsilon to 0")
     if isinstance(source, GivenTables):
         return GivenTables(
             functions=source.functions,
@@ -158,7 +160,7 @@ def _distinct_contexts(functions: np.ndarray) -> dict[int, np.ndarray]:
 def _coefficients(
     contexts: dict[int, np.ndarray], gammas: list[float], progress: bool
 ) -> pd.DataFrame:
-    rows, starts = [], max(2, _STARTS // len(contexts))
+    rows, starts = [], min(STARTS, _SHARED_STARTS // len(contexts))
     with progress_bar("Solving", len(gammas), progress) as advance:
         for gamma in gammas:
             found = {x: coefficient(own, gamma, starts=starts) for x, own in contexts.items()}
@@ -197,7 +199,7 @@ def _played(
 def _answer(best: pd.Series, regret: pd.DataFrame) -> str:
     own = regret[regret["gamma"] == best["gamma"]].iloc[0]
     return (
-        f"The coefficient predicts a regret of at most {best['predicted']:.3g} in "
+        f"The coefficient predicts a regret of {best['predicted']:.3g} in "
         f"{own['horizon']:,.0f} rounds, at γ = {number(best['gamma'])}, where it is "
         f"{best['dec']:.3g}. There the minimax rule gets "
         f"{amount(own['regret'], own['regret_low'], own['regret_high'])}."
@@ -228,5 +230,10 @@ def _report(found: Curve) -> Report:
         picture=picture,
         table=cells,
         note=_NOTE,
+        warnings=[
+            f"at γ = {number(gamma)} the rule's regret is above the prediction, so the search may "
+            "have missed the hardest reference"
+            for gamma in found.regret.query("regret_low > predicted")["gamma"]
+        ],
         files=files,
     )

@@ -82,6 +82,10 @@ class Design:
         own = [name for name in sizes_of(self.hunt) if name in _LADDERS]
         return [*own, "epsilon"] if self.quarry.family == "misspecified" else own
 
+    def planned_sizes(self) -> list[Sizes]:
+        """Of every ladder, before any horizon is made longer."""
+        return [sizes for name in self.names for sizes in _sizes(name)]
+
     def planned_rounds(self) -> float:
         """Roughly."""
         return 1.5 * self.hunt.planned_rounds() + self.seeds * 2 * 4**10
@@ -89,7 +93,7 @@ class Design:
     def run(self) -> Work[list[Ladder]]:
         founds = yield from self.hunt.run()
         start = founds[2].pooled  # At T = 2¹⁴. From there, the searches are independent again.
-        taken = {sizes.only(*self.names) for name in self.names for sizes in _sizes(name)}
+        taken = {sizes.only(*self.names) for sizes in self.planned_sizes()}
         joint = [with_epsilon(sizes, EPSILON) for sizes in _JOINT]
         joint = [sizes for sizes in joint if sizes.only(*self.names) not in taken]
         works = [self._reported(Ladder("horizon", first_ladder(), founds, [], []))]

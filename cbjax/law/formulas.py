@@ -1,6 +1,6 @@
 """The rate that a law's constant multiplies."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,15 +24,20 @@ def values_of(formula: str, sizes: Sequence[Sizes]) -> np.ndarray:
     return np.broadcast_to(read_rate(formula)(known), len(sizes))
 
 
-def require_formula(formula: str, names: Iterable[str], family: str) -> None:
-    """Refuse a rate that has sizes which the family lacks, or that is not positive."""
+def require_formula(
+    formula: str, names: Sequence[str], family: str, sizes: Sequence[Sizes]
+) -> None:
+    """Refuse a rate that has sizes which the family lacks, or is not positive at these sizes."""
     rate, symbols = read_rate(formula), [EVERY_SYMBOL[name] for name in names]
     if rate.has_constant:
         raise InputError('a law fits a factor for each term. Write a constant term as "1 + …"')
     if strangers := [name for name in rate.names if name not in symbols]:
         raise InputError(f"the rate has {strangers[0]}, but {family} has only {', '.join(symbols)}")
-    if not values_of(formula, [Sizes(horizon=2**14, epsilon=0.1)])[0] > 0:
-        raise InputError(f"the rate {formula!r} must be positive")
+    for place, value in zip(sizes, values_of(formula, sizes), strict=True):
+        if not 0 < value < np.inf:
+            raise InputError(
+                f"the rate {formula!r} must be positive, and is {value:g} at {place.only(*names)}"
+            )
 
 
 def formula_of_bound(bounds: np.ndarray, sizes: Sequence[Sizes]) -> str:

@@ -27,6 +27,7 @@ _CAPTION = (
     "The worst regret found against the rate, and their ratio along each size. Hollow points lie "
     "at the small end of a size, and are not fitted."
 )
+_ASTRAY = *REFUTING, "not settled"
 _SYMBOLS = EVERY_SYMBOL | {"log(num_functions)": "ln N"}
 
 
@@ -36,11 +37,17 @@ def answer(measured: Measured) -> str:
     opening = f"For {quarry.name} on {quarry.family}, the worst regret found"
     if not all(np.isfinite(term.value) for term in terms):
         return f"{opening} has no law: it is not positive at every size, or its trials fail."
+    is_astray = any(measured.verdict(along) in _ASTRAY for along in measured.fits)
     if len(terms) > 1:
-        return f"{opening} is {' + '.join(map(str, terms))}."
+        verb = "does not follow that sum, whose best fit is" if is_astray else "is"
+        return f"{opening} {verb} {' + '.join(map(str, terms))}."
     [(rate, _, low, high)] = terms
+    ends = f"from {two_digits(low)} to {two_digits(high)}"
+    if is_astray:
+        name = "its bound" if rate == BOUND else rate
+        return f"{opening} does not follow {name} at these sizes: it is {ends} times that."
     law = "c times its bound" if rate == BOUND else f"c·{rate}"
-    sentence = f"{opening} is {law}, with c from {two_digits(low)} to {two_digits(high)}"
+    sentence = f"{opening} is {law}, with c {ends}"
     return f"{sentence}, where the theorem has 1." if measured.is_by_bound else f"{sentence}."
 
 
@@ -56,7 +63,7 @@ def _findings(measured: Measured) -> Iterator[str]:
             f"It violates its bound: regret is {two_digits(worst.ratio_to_bound)} times that at "
             f"{place}."
         )
-    for verdict in *REFUTING, "not settled":
+    for verdict in _ASTRAY:
         if own := [_SYMBOLS[x["x"]] for x in measured.law_rows() if x["verdict"] == verdict]:
             verb = "has not settled to" if verdict == "not settled" else f"{verdict} than"
             yield f"In {listed_in_words(own)} it {verb} that rate."

@@ -10,9 +10,10 @@ import pandas as pd
 
 from cbjax.analysis.cautions import bend_warning
 from cbjax.analysis.findings import Coefficient
-from cbjax.analysis.fits import Fit, fit_terms
+from cbjax.analysis.fits import Fit, fit_terms, large_end
 from cbjax.analysis.intervals import mean_interval
 from cbjax.analysis.rates import terms_of
+from cbjax.analysis.verdicts import verdict_of_sum
 from cbjax.law.design import JOINT, Design, Ladder
 from cbjax.law.formulas import formula_of_bound, formula_of_powers, values_of
 from cbjax.search.hardest import Hardest, growth, resampled_regret
@@ -87,24 +88,37 @@ class Measured:
         return searched + sum(int((found.failed_at > 0).sum()) for found in self.hardest)
 
     @functools.cached_property
-    def fits(self) -> dict[str, Fit]:
+    def _xs(self) -> dict[str, np.ndarray]:
         """By size, for the ladders that have two points or more."""
-        (regret, seeds), fits = self._regret, {}
-        claimed = self.bounds if self.given is None else values_of(self.given, self.sizes)
+        xs = {}
         for along, sizes, *_ in self.ladders:
             if along != JOINT and len(sizes) > 1:
-                own, x = (
-                    self._along == along,
-                    np.array([getattr(each, along) for each in sizes], float),
-                )
-                x = np.log(x) if along in _X else x
-                fits[along] = growth(x, regret[:, own], claimed[own], self.bounds[own], seeds)
-        return fits
+                values = np.array([getattr(each, along) for each in sizes], float)
+                xs[along] = np.log(values) if along in _X else values
+        return xs
+
+    @functools.cached_property
+    def fits(self) -> dict[str, Fit]:
+        claimed = self.bounds if self.given is None else self._rates
+        return {along: self._fit(along, claimed) for along in self._xs}
+
+    def _fit(self, along: str, rate: np.ndarray) -> Fit:
+        (regret, seeds), own = self._regret, self._along == along
+        return growth(self._xs[along], regret[:, own], rate[own], self.bounds[own], seeds)
 
     def verdict(self, along: str) -> str:
-        if np.isnan((fit := self.fits[along]).exponent):
-            return "violates its bound" if self.is_violated else NO_CLAIM
-        return fit.verdict("at most" if self.given is None else "about", self.is_violated)
+        fit, is_violated = self.fits[along], self._is_violated_along(along)
+        if np.isnan(fit.exponent):
+            return "violates its bound" if is_violated else NO_CLAIM
+        if self.given is None:
+            return fit.verdict("at most", is_violated)
+        alone = (self._fit(along, x).verdict("about", is_violated) for x in self._terms.values())
+        return verdict_of_sum(fit.verdict("about", is_violated), alone)
+
+    def _is_violated_along(self, along: str) -> bool:
+        """The joint points count for every size."""
+        pairs = zip(self._along, self.hardest, strict=True)
+        return any(found.is_violation for own, found in pairs if own in (along, JOINT))
 
     @functools.cached_property
     def formula(self) -> str:
@@ -124,24 +138,33 @@ class Measured:
     def _is_fitted(self) -> np.ndarray:
         """The large end of each ladder, and the joint points."""
         kept = self._along == JOINT
-        for along, fit in self.fits.items():
-            kept[self._along == along] = fit.is_fitted
+        for along, x in self._xs.items():
+            kept[self._along == along] = large_end(np.log(x))
         return kept
 
     @functools.cached_property
     def coefficients(self) -> list[Coefficient]:
-        """Each range holds the fit's own interval, and what every fitted point asks for."""
         (regret, seeds), kept = self._regret, self._is_fitted
         terms = np.column_stack(list(self._terms.values()))[kept]
-        values, lows, highs = fit_terms(regret[:, kept], terms, seeds)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            misfits = regret[0, kept] / (terms @ values)
-        lows, highs = np.fmin(lows, values * misfits.min()), np.fmax(highs, values * misfits.max())
-        return [Coefficient(*each) for each in zip(self._terms, values, lows, highs, strict=True)]
+        fitted = fit_terms(regret[:, kept], terms, seeds)
+        return [Coefficient(*each) for each in zip(self._terms, *fitted, strict=True)]
+
+    @functools.cached_property
+    def _fitted(self) -> np.ndarray:
+        return np.array([each.value for each in self.coefficients]) @ list(self._terms.values())
+
+    @property
+    def _rates(self) -> np.ndarray:
+        """The rate at every point. A sum has its fitted coefficients."""
+        first, *others = self._terms.values()
+        return self._fitted if others else first
 
     def warnings(self, along: str) -> Iterator[str]:
         [ladder] = [ladder for ladder in self.ladders if ladder.along == along]
         yield from ladder.notes
+        horizons = [sizes.horizon for sizes in ladder.sizes]
+        if along == "horizon" and (self.bounds[self._along == along] >= horizons).all():
+            yield "the bound is at least T at every horizon, so no learner could violate it there"
         if along in self.fits:
             if (bend := self.fits[along].bend) is not None:
                 yield bend_warning(bend, _X.get(along, along))
@@ -153,9 +176,7 @@ class Measured:
 
     def law_rows(self) -> Iterator[dict[str, Any]]:
         with np.errstate(invalid="ignore", divide="ignore"):
-            shares, ratios = (
-                self._regret[0][0] / x for x in (self.bounds, sum(self._terms.values()))
-            )
+            shares, ratios = self._regret[0][0] / self.bounds, self._regret[0][0] / self._rates
         for along, fit in self.fits.items():
             own = self._along == along
             yield (
@@ -165,8 +186,8 @@ class Measured:
                 | {"bound_slope": fit.exponent, "verdict": self.verdict(along)}
                 | {"ratio_to_formula": np.fmax.reduce(ratios[own & self._is_fitted])}
                 | {
-                    "ratio_to_bound": np.fmax.reduce(shares[own]),
-                    "bound_violated": self.is_violated,
+                    "ratio_to_bound": np.fmax.reduce(shares[own | (self._along == JOINT)]),
+                    "bound_violated": self._is_violated_along(along),
                 }
                 | {"failed": self.failed, "warnings": "; ".join(self.warnings(along))}
             )
@@ -177,9 +198,7 @@ class Measured:
             yield self._who | {"rate": term} | ends | {"is_bound": self.is_by_bound}
 
     def point_rows(self) -> Iterator[dict[str, Any]]:
-        terms = np.column_stack(list(self._terms.values()))
-        fitted = terms @ np.array([each.value for each in self.coefficients])
-        rates = terms[:, 0] if terms.shape[1] == 1 else fitted
+        rates, fitted = self._rates, self._fitted
         for place, (along, sizes, found) in enumerate(
             zip(self._along, self.sizes, self.hardest, strict=True)
         ):
@@ -191,5 +210,5 @@ class Measured:
                 | {"bound": self.bounds[place], "rate": rates[place], "fit": fitted[place]}
                 | {"is_fitted": self._is_fitted[place], "seeds": len(found.regret)}
                 | {name: getattr(sizes, name) for name in self.design.names}
-                | {"formula": self.formula if terms.shape[1] == 1 else "fitted sum"}
+                | {"formula": self.formula if len(self._terms) == 1 else "fitted sum"}
             )

@@ -59,7 +59,7 @@ def law(
         design = Design(quarry, effort.seeds, len(quarries))
         try:
             if rate is not None:
-                require_formula(rate, design.names, quarry.family)
+                require_formula(rate, design.names, quarry.family, design.planned_sizes())
             designs.append(design)
         except InputError as refusal:
             skipped[quarry.name, quarry.family] = str(refusal)

@@ -40,7 +40,7 @@ def plot_law(
         for index, rows in enumerate(ladders):
             _points(first, rows["rate"], rows, 1, index, _NAMES[rows["x"].iloc[0]])
         _collapse(first, points, words)
-        ratios = points["regret_high"] / points["rate"]
+        ratios = points["regret_high"] / points["rate"].where(points["rate"] > 0)
         has_bound = np.allclose(points["bound"], points["rate"]) and ratios.max() > 0.25
         top = 1.08 * np.nanmax([ratios.max(), 1 if has_bound else 1e-9])
         for index, (axes, rows) in enumerate(zip(cells, sized, strict=True)):

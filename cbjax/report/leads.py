@@ -41,7 +41,8 @@ def least_regret(results: xr.Dataset, summary: pd.DataFrame) -> Iterator[str]:
     found = leaders(summary)
     rows, trials = found.rows.dropna(subset="regret"), at_horizon(results, "regret")
     if rows.empty:
-        yield "Every trial failed."
+        where = "" if summary["regret"].isna().all() else " at the points that would be compared"
+        yield f"Every trial failed{where}."
     elif len(tasks := groups(rows, found.named)) == 1:
         yield from _on_one_task(rows, found, trials)
     elif rows["learner"].nunique() == 1:

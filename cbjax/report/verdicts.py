@@ -52,7 +52,12 @@ def _levels(findings: Sequence[Finding], first: Finding) -> Iterator[str]:
     if math.isfinite(first.ratio_to_formula):
         y = heading(first.claim.y).removeprefix("the ")
         ratio = number(float(f"{first.ratio_to_formula:.3g}"))
-        opening += f": the {y} of {_name(first)} reaches {ratio} times the claimed formula"
+        is_floor = first.claim.bound and first.claim.direction == "at least"
+        formula = first.claim.formula if findings[1:] else ""
+        opening += (
+            f": the {y} of {_name(first)} {'falls to' if is_floor else 'reaches'} {ratio} times "
+            f"{formula or 'the claimed formula'}"
+        )
     yield f"{opening}."
     for finding in {id(each.claim): each for each in findings}.values():
         if finding.coefficients:
@@ -71,7 +76,7 @@ def _tally(findings: Sequence[Finding]) -> str:
         return f"Of the {len(findings)} claimed rates, {listed_in_words(parts)}."
     [(_, verb)] = counts
     if len(findings) > 2 or any(finding.claim.bound for finding in findings):
-        return f"All {len(findings)} claimed rates {verb}."
+        return f"{'Both' if len(findings) == 2 else f'All {len(findings)}'} claimed rates {verb}."
     slopes = [
         f"{_name(each)} has {interval(each.slope, math.nan, math.nan)} in {heading(each.x)} "
         f"(claimed {each.exponent:.2g})"
@@ -87,7 +92,7 @@ def _sentence(finding: Finding) -> str:
         side, fault = (
             ("above", "falls below") if claim.direction == "at least" else ("under", "exceeds")
         )
-        outcome = {"holds": f"stays {side}", "inconclusive": "is within noise of"}
+        outcome = {"holds": f"stays {side}", "inconclusive": f"is not shown to stay {side}"}
         return f"The {y} of {_name(finding)} {outcome.get(finding.verdict, fault)} {claim.bound}."
     rate = f"{claim.rate} (slope {finding.exponent:.2g})" if claim.rate else ""
     stated = f"{claim.direction} {rate or f'{finding.x}^{finding.exponent:.3g}'}"

@@ -47,7 +47,8 @@ class Effort:
     def __str__(self) -> str:
         return (
             f"Each of {SEARCHES} searches has {self.budget:g} million rounds at each size, from "
-            f"search seed {self.seed}. Regret is the mean of {self.seeds} other seeds."
+            f"search seed {self.seed}. Regret is measured on other seeds: {self.seeds}, adjusted "
+            "to each size's cost."
         )
 
 

@@ -138,7 +138,7 @@ def test_a_bent_curve_is_named(local, about, at_most):
 def test_a_straight_curve_beside_a_bent_rate_gives_the_slopes_of_both():
     results = through(10, 20, 40)
     knee = results["horizon"].values[1]
-    [finding] = check(results, rate=f"T^0.5 + T^2/{knee**1.5}", direction="at most")
+    [finding] = check(results, rate=f"(T^0.5 + T^2/{knee**1.5})", direction="at most")
     # At T = knee × (¼, 1, 4), the rate is √knee × (9/16, 2, 18).
     before, after = np.log([2 / (9 / 16), 18 / 2]) / np.log(4)
     assert finding.warnings[0].endswith(
@@ -247,6 +247,42 @@ def test_a_rate_checks_growth_and_a_bound_checks_the_level():
     assert (true.verdict, true.refuted) == ("holds", False)
     assert check(results, bound="100")[0].refuted and not check(results, bound="200")[0].refuted
     assert check(results, bound="3.1 √T", direction="at least")[0].refuted
+
+
+def test_a_bound_from_below_gives_its_least_ratio_and_is_drawn():
+    results = synthetic(lambda p, n: p["horizon"] ** 0.25, {"horizon": [16, 256, 4096]})
+    [finding] = check(results, bound="√T/4", direction="at least")
+    assert finding.refuted and "falls to 0.5 times" in " ".join(verdicts([finding]))
+    assert finding.curve["bound"].tolist() == pytest.approx([1, 4, 16])
+
+
+@pytest.mark.parametrize("claim", [{"bound": "4 √T"}, {"rate": "√T", "direction": "at most"}])
+@pytest.mark.parametrize(("seeds", "verdict"), [(58, "inconclusive"), (59, "holds")])
+def test_a_quantile_cannot_pass_on_seeds_that_may_not_reach_it(claim, seeds, verdict):
+    results = synthetic(lambda p, n: p["horizon"] ** 0.5, {"horizon": [16, 256]}, seeds=seeds)
+    assert check(results, quantile=0.95, **claim)[0].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("regret", "verdict"),
+    [
+        (lambda t: 2 * t**0.5 + 0.01 * t, "matches"),
+        (lambda t: max(t**0.5, t / 16), "inconclusive"),  # Under the sum, and steeper than its fit.
+        (lambda t: t**1.3, "grows faster"),
+        (lambda t: t**0.2, "grows slower"),
+    ],
+)
+def test_the_factors_in_a_sum_do_not_decide_its_verdict(regret, verdict):
+    over = {"horizon": [4**power for power in range(2, 7)]}
+    results = synthetic(lambda p, n: regret(p["horizon"]), over)
+    for rate in "√T + T", "√T + 0.001 T":
+        assert check(results, rate=rate)[0].verdict == verdict
+
+
+def test_terms_that_do_not_fit_get_wide_ranges():
+    results = synthetic(lambda p, n: p["horizon"] ** 0.9, {"horizon": [256, 4096, 65536]})
+    _, term = check(results, rate="√T + T^0.6")[0].coefficients
+    assert (term.low, term.high) == pytest.approx((256**0.3, 65536**0.3))
 
 
 def test_each_term_of_a_sum_gets_its_coefficient():

@@ -138,9 +138,9 @@ def test_a_learner_that_defeats_the_question_is_refused_or_said_to(third):
         audit.run(BareTail(), families="tables", horizon=[16, 32])
     found = audit.run(Undefined(), families="tables", horizon=[16, 32], budget=0.01)
     assert "bound is NaN at every size" in found.answers[0]
-    line = "audited:Third --tune gamma_multiplier --values 2 --out tuned --family tables"
+    line = "audited:Third --tune gamma_multiplier --values 2 16 --out tuned --family tables"
     status, printed = run(third[0], f"{line} --horizon 256 --budget 0.1 --strict")
-    assert status == 1 and "violates its bound at gamma_multiplier = 1" in printed
+    assert status == 1 and "violates its bound at gamma_multiplier = 1 and 2:" in printed
 
 
 @pytest.mark.slow

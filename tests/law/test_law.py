@@ -63,8 +63,29 @@ def test_a_planted_law_comes_back_and_a_false_one_is_refuted(tmp_path, monkeypat
     assert false.table["verdict"].tolist() == ["inconclusive", "grows slower", "grows faster"]
     false = law.run(Planted(), tmp_path, rate="T^(1/3) K^0.25 ln N", **options)
     assert false.table["verdict"].tolist() == ["grows faster", "matches", "matches"]
+    assert "does not follow T^(1/3)" in false.answers[0]
     summed = law.run(Planted(), tmp_path, rate="T^0.6 K^0.25 ln N + T", **options)
     assert summed.constants["constant"].tolist() == pytest.approx([1, 0], abs=0.03)
+    assert set(summed.table["verdict"]) == {"matches"}
+
+
+class LateViolation(cbjax.learners.Uniform):
+    """On four actions its regret can be 3t/4, which passes this bound from t = 5,689."""
+
+    def bound(self, problem, t):
+        return cbjax.Bound(value=20 * jnp.sqrt(problem.num_actions * t * 2), theorem="false")
+
+
+@pytest.mark.slow
+def test_a_violation_counts_only_along_the_size_that_has_it(monkeypatch):
+    monkeypatch.setitem(design._LADDERS, "horizon", ({}, (2**10, 2**12, 2**14)))
+    monkeypatch.setitem(design._LADDERS, "num_actions", ({"horizon": 2**6}, (2, 4)))
+    monkeypatch.setitem(design._LADDERS, "num_functions", ({"horizon": 2**6}, (4, 16)))
+    monkeypatch.setattr(design, "_JOINT", [Sizes(horizon=2**7, num_actions=8)])
+    table = law.run(LateViolation(), families="adversary", budget=0.1, seeds=16).table
+    along_t = (table["x"] == "horizon").tolist()
+    assert table["bound_violated"].tolist() == along_t == (table["ratio_to_bound"] > 1).tolist()
+    assert len(along_t) > 1
 
 
 def test_a_bound_is_named_only_by_a_formula_that_it_equals():
@@ -84,6 +105,7 @@ def test_a_bound_is_named_only_by_a_formula_that_it_equals():
         ("T^", "cannot read"),
         ("√(T/2K)", "unclear"),
         ("-T", "positive"),
+        ("√(T ln(K - 1))", "is 0 at .*K = 2"),
     ],
 )
 def test_a_bad_rate_is_refused_before_any_work(tmp_path, rate, message):
@@ -119,6 +141,13 @@ def test_the_search_over_references_beats_a_grid_of_them():
     )
 
 
+def test_at_a_large_gamma_no_member_of_the_class_is_a_harder_reference():
+    losses = np.random.default_rng(2).random((40, 3))
+    with jax.enable_x64(True):
+        values = np.asarray(jax.vmap(lambda y: rules.minimax(y, 1024.0, losses).value)(losses))
+    assert 0 < values.max() - 1e-5 <= dec.coefficient(losses, 1024).value <= 2 / 1024
+
+
 @pytest.mark.slow
 def test_the_minimax_rule_stays_under_the_regret_that_is_predicted(tmp_path):
     (tmp_path / "class.toml").write_text(f"functions = {(0.5 - 0.1 * np.eye(3)).tolist()}")
@@ -134,6 +163,7 @@ def test_the_minimax_rule_stays_under_the_regret_that_is_predicted(tmp_path):
         ([[0.1, 2]], "outside"),
         ([[0.1, 0.2], [0.3]], "rows differ"),
         (cbjax.environments.Linear(), "no finite class"),
+        (cbjax.environments.Needle(epsilon=0.1), "Set epsilon to 0"),
         ("nowhere.toml", "is no file"),
     ],
 )

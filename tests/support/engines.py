@@ -26,9 +26,11 @@ def under_xla(compiled, arguments, varies):
     return [np.stack([*map(vector.on_host, parts)]) for parts in zip(*lanes, strict=True)]
 
 
-def assert_agree(function, *arguments, rtol=0.0, atol=0.0, patterns=None, widths=(1, 8)):
+def assert_agree(
+    function, *arguments, rtol=0.0, atol=0.0, patterns=None, widths=(1, 8), compiler=jax.jit
+):
     """Both engines agree, whichever arguments vary, and every width gives the same bits."""
-    count, compiled = len(arguments), jax.jit(function)
+    count, compiled = len(arguments), compiler(function)
     alone = [tuple(m == n for m in range(count)) for n in range(count)] if count > 1 else []
     for varies in patterns or [(True,) * count, *alone]:
         wanted = under_xla(compiled, arguments, varies)

@@ -1,8 +1,8 @@
 """Seeded random programs on whole numbers, in which both engines must agree exactly.
 
 They nest loops and branches, and change arrays in place while older values are still wanted.
-Over many more seeds, about one program in a hundred is one that XLA's compiler gets wrong: there
-the vector engine agrees with JAX run one operation at a time.
+XLA's compiler gets one or two programs in a hundred wrong. So where the engines differ, the vector
+engine must agree with JAX run one operation at a time, which is too slow to use for all.
 """
 
 import ctypes
@@ -111,7 +111,19 @@ def check(seed):
     arguments = [rng.integers(-50, 50, (16, *shape), np.int32) for shape in shapes]
     patterns = [tuple(map(bool, rng.random(4) < 0.6))]
     program = lambda *pool: Writer(seed).grown(pool, 14)[-8:]  # noqa: E731
-    assert_agree(program, *arguments, patterns=patterns, widths=(1, [4, 8, 16][seed % 3]))
+    options = {"patterns": patterns, "widths": (1, [4, 8, 16][seed % 3])}
+    try:
+        assert_agree(program, *arguments, **options)
+    except AssertionError:
+        assert_agree(program, *arguments, **options, compiler=one_operation_at_a_time)
+
+
+def one_operation_at_a_time(program):
+    def run(*arguments):
+        with jax.disable_jit():
+            return program(*map(jnp.asarray, arguments))
+
+    return run
 
 
 @pytest.mark.parametrize("seed", range(20))

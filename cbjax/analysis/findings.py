@@ -11,7 +11,7 @@ import xarray as xr
 
 from cbjax.analysis.cautions import cautions
 from cbjax.analysis.claims import Claim, listed, search_label, selection_for
-from cbjax.analysis.fits import fit_increments, fit_powers, fit_terms, log
+from cbjax.analysis.fits import Fit, fit_increments, fit_powers, fit_terms, log
 from cbjax.analysis.intervals import bootstrap_interval, resampled, with_searches, with_shared_luck
 from cbjax.analysis.points import (
     at_horizon,
@@ -158,18 +158,23 @@ def _check(
     level = _level_verdict(y, claimed, seeds, claim.direction) if claim.bound else None
     if claim.search:
         y = with_shared_luck(y)
-    coefficients, alone, shape, limit = [], [], claimed, claimed if claim.bound else bounds
+    limit = claimed if claim.bound else bounds
+
+    def against(formula: np.ndarray) -> list[Fit]:
+        return fit_powers(log_x, y, log(formula), limit, seeds)
+
+    coefficients, term_fits = [], []
     if rate and rate.has_constant:
         fits = [fit_increments(x[0, :, 0], y, claimed, limit, seeds)]
+    elif len(terms := terms_of(claim.formula)) > 1:
+        columns = np.column_stack([at_levels(term) for term in terms])
+        factors, *ends = fit_terms(y, columns, seeds)
+        coefficients = [Coefficient(*each) for each in zip(terms, factors, *ends, strict=True)]
+        are_free = not claim.bound and np.isfinite(factors).all()  # Only a level fixes them.
+        fits = against(columns @ factors if are_free else claimed)
+        term_fits = [against(column) for column in columns.T if are_free and column.all()]
     else:
-        if len(terms := terms_of(claim.formula)) > 1:
-            columns = np.column_stack([at_levels(term) for term in terms])
-            fitted = fit_terms(y, columns, seeds)
-            coefficients = [Coefficient(*each) for each in zip(terms, *fitted, strict=True)]
-            if not claim.bound and np.isfinite(fitted[0]).all():  # Growth leaves each factor free.
-                shape = columns @ fitted[0]
-                alone = [fit_powers(log_x, y, log(c), limit, seeds) for c in columns.T if c.all()]
-        fits = fit_powers(log_x, y, log(shape), limit, seeds)
+        fits = against(claimed)
     is_violated = is_regret and bool(above.index.isin(rows).any())
     own = above[above.index.isin(rows)] if is_violated else above
     alarm = violation_warnings(results, own).get(claim.learner)
@@ -181,7 +186,7 @@ def _check(
             fit = fit._replace(exponent=float(listed(claim.exponent)[term]))
         notes = cautions(results, claim, selection, chosen[0], fit, name)
         ratios = (y[0] / claimed)[slice(None) if level else fit.is_fitted]
-        of_terms = (each[term].verdict(claim.direction, is_violated) for each in alone)
+        of_terms = (each[term].verdict(claim.direction, is_violated) for each in term_fits)
         verdict = level or verdict_of_sum(fit.verdict(claim.direction, is_violated), of_terms)
         if verdict in ("matches", "holds") and not _reaches(claim.quantile, seeds):
             verdict = "inconclusive"

@@ -69,16 +69,13 @@ def run(words: Sequence[str]) -> int:
 
 
 def _run(name: str, arguments: argparse.Namespace) -> int:
+    from cbjax.analysis.claims import listed
     from cbjax.report.folder import require_outside
 
-    given = [x for value in vars(arguments).values() for x in _listed(value)]
+    given = [x for value in vars(arguments).values() for x in listed(value)]
     if arguments.out:
         require_outside(Path(arguments.out), [Path(x) for x in given if isinstance(x, str | Path)])
     return _module(name).run(arguments)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def parse(name: str, words: Sequence[str]) -> argparse.Namespace:

@@ -39,10 +39,10 @@ def coefficient(
     if not (is_real(gamma) and 0 < gamma < np.inf):
         raise InputError(f"gamma must be a number above 0, not {gamma!r}")
     losses, rng = np.unique(losses, axis=0), np.random.default_rng(seed)
-    references = [losses.mean(0)]
+    references, best_actions = [losses.mean(0)], losses.argmin(1)
     for centre in rng.permutation(losses)[:starts]:
         # At a large γ, the hardest reference lies by a member, or between close rivals.
-        is_rival = losses.argmin(1) != centre.argmin()
+        is_rival = best_actions != centre.argmin()
         near = losses[np.lexsort((((losses - centre) ** 2).sum(1), ~is_rival))]
         references += [np.vstack([centre, near[:count]]).mean(0) for count in (0, 1, len(centre))]
     # Two steps tell the promising starts from the rest.

@@ -37,7 +37,7 @@ def answer(measured: Measured) -> str:
     opening = f"For {quarry.name} on {quarry.family}, the worst regret found"
     if not all(np.isfinite(term.value) for term in terms):
         return f"{opening} has no law: it is not positive at every size, or its trials fail."
-    is_astray = any(measured.verdict(along) in _ASTRAY for along in measured.fits)
+    is_astray = any(verdict in _ASTRAY for verdict in measured.verdicts.values())
     if len(terms) > 1:
         verb = "does not follow that sum, whose best fit is" if is_astray else "is"
         return f"{opening} {verb} {' + '.join(map(str, terms))}."
@@ -63,8 +63,9 @@ def _findings(measured: Measured) -> Iterator[str]:
             f"It violates its bound: regret is {two_digits(worst.ratio_to_bound)} times that at "
             f"{place}."
         )
+    rows = list(measured.law_rows())
     for verdict in _ASTRAY:
-        if own := [_SYMBOLS[x["x"]] for x in measured.law_rows() if x["verdict"] == verdict]:
+        if own := [_SYMBOLS[x["x"]] for x in rows if x["verdict"] == verdict]:
             verb = "has not settled to" if verdict == "not settled" else f"{verdict} than"
             yield f"In {listed_in_words(own)} it {verb} that rate."
 

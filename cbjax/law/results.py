@@ -106,7 +106,11 @@ class Measured:
         (regret, seeds), own = self._regret, self._along == along
         return growth(self._xs[along], regret[:, own], rate[own], self.bounds[own], seeds)
 
-    def verdict(self, along: str) -> str:
+    @functools.cached_property
+    def verdicts(self) -> dict[str, str]:
+        return {along: self._verdict(along) for along in self.fits}
+
+    def _verdict(self, along: str) -> str:
         fit, is_violated = self.fits[along], self._is_violated_along(along)
         if np.isnan(fit.exponent):
             return "violates its bound" if is_violated else NO_CLAIM
@@ -183,7 +187,7 @@ class Measured:
                 self._who
                 | {"x": _X.get(along, along)}
                 | {"slope": fit.slope, "slope_low": fit.low, "slope_high": fit.high}
-                | {"bound_slope": fit.exponent, "verdict": self.verdict(along)}
+                | {"bound_slope": fit.exponent, "verdict": self.verdicts[along]}
                 | {"ratio_to_formula": np.fmax.reduce(ratios[own & self._is_fitted])}
                 | {
                     "ratio_to_bound": np.fmax.reduce(shares[own | (self._along == JOINT)]),

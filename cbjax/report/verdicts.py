@@ -76,7 +76,8 @@ def _tally(findings: Sequence[Finding]) -> str:
         return f"Of the {len(findings)} claimed rates, {listed_in_words(parts)}."
     [(_, verb)] = counts
     if len(findings) > 2 or any(finding.claim.bound for finding in findings):
-        return f"{'Both' if len(findings) == 2 else f'All {len(findings)}'} claimed rates {verb}."
+        every = "Both" if len(findings) == 2 else f"All {len(findings)}"
+        return f"{every} claimed rates {verb}."
     slopes = [
         f"{_name(each)} has {interval(each.slope, math.nan, math.nan)} in {heading(each.x)} "
         f"(claimed {each.exponent:.2g})"

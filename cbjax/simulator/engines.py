@@ -1,4 +1,4 @@
-"""The two ways to play a batch. Both run the same traced program, and differ only in rounding.
+"""The two ways to play a batch. Both run the same traced program.
 
 XLA runs `maps.advance_all`, which is the definition. The vector engine puts each trial in a lane
 of the processor's vectors. A trial's bits there do not depend on the lanes beside it or on how

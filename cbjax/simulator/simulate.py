@@ -64,7 +64,7 @@ def simulate(
         state: The `state` of an earlier run with the same settings, to go on from.
         progress: Whether to show progress on standard error.
         engine: What runs the trials: "xla", "vector", or by default the vector engine wherever it
-            covers the program and pays. They differ only in rounding.
+            covers the program and pays. They differ in rounding, and where numbers overflow.
     """
     _require_no_transformation()
     checks.require_pairing(env, learner, "simulate")
